@@ -1,0 +1,8 @@
+//go:build !linux
+
+package redistest
+
+import "syscall"
+
+// dieWithParent asks for nothing: macOS has no parent-death signal.
+func dieWithParent() *syscall.SysProcAttr { return nil }

@@ -15,6 +15,10 @@ const (
 	quartz                  // Sunday is 1; only one day field may be set
 )
 
+// quartzYears is what an open year means in the Quartz dialect. Quartz stops a
+// century after the day it runs; a fixed end keeps replicas in agreement.
+const quartzYears = "1970-2126"
+
 // cutDialect removes a leading "unix:" or "quartz:".
 func cutDialect(words []string) (dialect, []string) {
 	if len(words) == 0 {

@@ -156,7 +156,10 @@ func (c *Cron) parseFields(words []string, d dialect) error {
 	}
 	c.fixedHour = cal.hours.size() < 24 && !stepsFromZero(text[2])
 	if text[6] == "*" {
-		return nil
+		if d != quartz {
+			return nil
+		}
+		text[6] = quartzYears
 	}
 	years := yearField()
 	return years.eachTerm(text[6], func(term string) error { return years.expand(term, cal.years.add) })

@@ -1,0 +1,82 @@
+package schedule
+
+import (
+	"archive/zip"
+	"go/build"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestEveryZoneLoadsInAnyCase(t *testing.T) {
+	archive, err := zip.OpenReader(filepath.Join(build.Default.GOROOT, "lib", "time", "zoneinfo.zip"))
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, archive.Close()) })
+	require.Greater(t, len(archive.File), 500)
+	for _, file := range archive.File {
+		if file.Name == "EST" || file.Name == "MST" {
+			continue
+		}
+		for _, typed := range []string{file.Name, strings.ToLower(file.Name), " " + strings.ToUpper(file.Name) + "\n"} {
+			assert.Equal(t, file.Name, mustZone(t, typed).String())
+		}
+	}
+}
+
+func TestRefusedZones(t *testing.T) {
+	for name, phrase := range map[string]string{
+		" ":                     "empty",
+		"Local":                 "depends on the host",
+		"localtime":             "depends on the host",
+		"right/UTC":             "depends on the host",
+		"./localtime":           "unknown zone",
+		"cst":                   "Asia/Shanghai or America/Chicago",
+		"EST":                   "America/New_York",
+		"GMT+8":                 "Etc/GMT-8",
+		"UTC-05:00":             "Etc/GMT+5",
+		"+08:00":                "Etc/GMT-8",
+		"Asia/Beijing":          "Asia/Shanghai",
+		"America/New York":      "America/New_York",
+		"Asia":                  "unknown zone",
+		"Asia//Shanghai":        "unknown zone",
+		"Asia／Shanghai":         "full-width",
+		`"Asia/Shanghai"`:       "quotes",
+		strings.Repeat("x", 65): "65 bytes",
+	} {
+		_, err := new(Zones).Load(name)
+		assert.ErrorContains(t, err, phrase, name)
+	}
+}
+
+func TestZonesKeepsOneCopyOfEachZone(t *testing.T) {
+	var zones Zones
+	var loaders sync.WaitGroup
+	for _, name := range []string{"Asia/Shanghai", "asia/shanghai", " ASIA/SHANGHAI\n"} {
+		loaders.Go(func() {
+			_, err := zones.Load(name)
+			assert.NoError(t, err)
+		})
+	}
+	loaders.Wait()
+	_, err := zones.Load("Asia/Nowhere")
+	require.Error(t, err)
+	assert.Len(t, zones.loaded, 1)
+
+	zone, err := zones.Load("Asia/Shanghai")
+	require.NoError(t, err)
+	c, err := zones.Parse("TZ=Asia/Shanghai @daily", nil)
+	require.NoError(t, err)
+	assert.Same(t, zone, c.zone)
+}
+
+// A test cannot hide the host's zone files without privileges, so this guards
+// the import that makes them unnecessary.
+func TestZoneDataIsEmbedded(t *testing.T) {
+	pkg, err := build.ImportDir(".", 0)
+	require.NoError(t, err)
+	assert.Contains(t, pkg.Imports, "time/tzdata")
+}

@@ -101,7 +101,7 @@ func parseDates(text string) (dateRules, error) {
 		case fromEnd:
 			n, ok := number(offset)
 			if !ok || n > 30 {
-				return errors.New("L- takes a number of days from 0 to 30, as in L-3")
+				return errors.New("the offset from the last day runs from 0 to 30, as in L-3")
 			}
 			if workday {
 				r.workdaysFromEnd |= 1 << n

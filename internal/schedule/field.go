@@ -66,7 +66,7 @@ func (f field) expand(term string, add func(int)) error {
 	if stepped {
 		var ok bool
 		if step, ok = number(stepText); !ok || step == 0 {
-			return errors.New("/ takes a step of 1 or more, as in */5")
+			return errors.New("/ takes a step of 1 or more, as in */5; for a single value leave the step out")
 		}
 		if step > period {
 			return fmt.Errorf("a step cannot exceed %d, since it starts again when the field does: for a longer interval use Every or @every", period)

@@ -1,7 +1,9 @@
 package schedule
 
 import (
+	"encoding/binary"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -27,6 +29,24 @@ func TestNextAtTheEdges(t *testing.T) {
 	} {
 		assert.Equal(t, test.want, inUTC(nextTimes(mustParse(t, test.spec), mustTime(t, test.from), 2)), name)
 	}
+}
+
+// A zone may list an entry that changes only its name. One inside a repeated
+// hour must not make the rest of that hour fire again.
+func TestRepeatThatSpansTwoZoneEntries(t *testing.T) {
+	change := mustTime(t, "2027-11-07T01:00:00Z")
+	data := append([]byte("TZif"), make([]byte, 28)...)
+	for _, word := range []int64{2, 2, 2, change.Unix(), change.Unix() + 600} { // entries, offsets, name bytes; entry times
+		data = binary.BigEndian.AppendUint32(data, uint32(word))
+	}
+	data = append(data, 1, 1)                                      // both entries use the second offset
+	data = append(binary.BigEndian.AppendUint32(data, 3600), 0, 0) // +01:00
+	data = append(data, 0, 0, 0, 0, 0, 0, 'Z', 0)                  // +00:00, and the name
+	zone, err := time.LoadLocationFromTZData("Test", data)
+	require.NoError(t, err)
+	c, err := Parse("30 1 * * *", zone)
+	require.NoError(t, err)
+	assert.Equal(t, "2027-11-07T00:30:00Z,2027-11-08T01:30:00Z", inUTC(nextTimes(c, change.Add(-time.Hour), 2)))
 }
 
 func TestBacklogOfYears(t *testing.T) {

@@ -104,7 +104,7 @@ func Parse(name string) (Strategy, error) {
 		return Strategy{}, fmt.Errorf("%q is not a route, which chooses one peer: use the Broadcast option, or one of %s", name, allNames())
 	}
 	for k := range kindCount {
-		if s := (Strategy{k}); isFolded(s.String(), folded) {
+		if s := (Strategy{k}); fold(s.String()) == folded {
 			return s, nil
 		}
 	}
@@ -118,13 +118,6 @@ func fold(name string) string {
 		}
 		return unicode.ToLower(r)
 	}, name)
-}
-
-// isFolded is fold(canonical) == folded, without allocating.
-func isFolded(canonical, folded string) bool {
-	head, tail, _ := strings.Cut(canonical, "-")
-	rest, ok := strings.CutPrefix(folded, head)
-	return ok && rest == tail
 }
 
 func allNames() string {

@@ -1,0 +1,65 @@
+// Package driver bundles what one app keeps in Redis or in memory.
+package driver
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/x/jobkit/internal/store"
+	"github.com/x/jobkit/internal/store/memory"
+	"github.com/x/jobkit/internal/transport"
+	"github.com/x/jobkit/lock"
+	"github.com/x/jobkit/registry"
+)
+
+// Driver is sealed, so that Conn can change.
+type Driver interface {
+	connect(app string) (Conn, error)
+}
+
+// Conn is one scheduler's access to its app.
+type Conn struct {
+	Store    store.Store
+	Registry registry.Registry
+	Lease    lock.Lease
+	// Network, if set, reaches peers in this process without a socket.
+	Network *transport.Network
+	// LocalHost returns the address of this machine that other peers most likely reach.
+	LocalHost func(ctx context.Context) (string, error)
+	// Warnings names settings of the server that put the data at risk.
+	Warnings func(ctx context.Context) []string
+	// Wait waits, for a bounded time, for calls that their callers gave up on.
+	Wait func()
+}
+
+// Func is a Driver.
+type Func func(app string) (Conn, error)
+
+func (f Func) connect(app string) (Conn, error) { return f(app) }
+
+// Connect does no I/O.
+func Connect(d Driver, app string) (Conn, error) { return d.connect(app) }
+
+// Memory returns a driver whose store tells the time by now.
+func Memory(now func() time.Time) Driver {
+	var mu sync.Mutex
+	apps := map[string]Conn{}
+	return Func(func(app string) (Conn, error) {
+		mu.Lock()
+		defer mu.Unlock()
+		if _, ok := apps[app]; !ok {
+			lease := lock.Memory()
+			apps[app] = Conn{
+				Store: memory.New(lease.Holder, now), Registry: registry.Memory(), Lease: lease,
+				Network:   transport.NewNetwork(),
+				LocalHost: func(context.Context) (string, error) { return loopback, nil },
+				Warnings:  func(context.Context) []string { return nil },
+				Wait:      func() {},
+			}
+		}
+		return apps[app], nil
+	})
+}
+
+const loopback = "127.0.0.1"

@@ -1,0 +1,166 @@
+package store
+
+import "strconv"
+
+// Op is the kind of a Step. Its value is the Redis command where there is one.
+type Op string
+
+// The steps of a batch; the methods of Batch give their arguments.
+const (
+	OpExpect Op = "EXPECT"
+
+	OpPut         Op = "HSET"
+	OpDelete      Op = "HDEL"
+	OpIncrement   Op = "HINCRBY"
+	OpInsert      Op = "ZADD"
+	OpRemove      Op = "ZREM"
+	OpRemoveRange Op = "ZREMRANGEBYLEX"
+	OpDrop        Op = "UNLINK"
+	OpPost        Op = "XADD"
+	OpAck         Op = "XTRIM"
+
+	OpGet    Op = "HMGET"
+	OpAll    Op = "HGETALL"
+	OpFields Op = "HKEYS"
+	OpRange  Op = "ZRANGEBYLEX"
+	OpBack   Op = "ZREVRANGEBYLEX"
+	OpSkip   Op = "ZRANGE"
+	OpNotes  Op = "XRANGE"
+	OpClaim  Op = "CLAIM"
+)
+
+// MaxArgs bounds the arguments of one step, since Lua cannot unpack 8,000 values.
+const MaxArgs = 4000
+
+const inboxKey = "inbox"
+
+// Step is one operation on one key.
+type Step struct {
+	Op   Op
+	Key  string
+	Args []string
+}
+
+// Batch is one atomic step. Writes of one kind to one key are merged into one
+// Step, so a batch must not both write and delete the same field or member.
+type Batch struct {
+	// Lease, if set, must be the token that holds the app's lease.
+	Lease string
+	// Head, if set, becomes the head of the leader's chain. A batch whose Head is
+	// already there has been applied, and only its reads are repeated.
+	Head string
+	// After, if set, must be the head of the chain. It tells a leader that no
+	// write of its own was lost in a failover, and that no other leader wrote.
+	After string
+	// Receipt, if set, is a random name that makes the batch safe to repeat, as Head does.
+	Receipt string
+	// NotBefore is a time, in Unix milliseconds, that the store's clock must have reached.
+	NotBefore int64
+	// InboxLimit, if set, is a number of notes that the inbox must be under.
+	InboxLimit int
+
+	Checks, Writes, Reads []Step
+
+	latest map[stepKey]int
+}
+
+type stepKey struct {
+	op  Op
+	key string
+}
+
+func (b *Batch) merge(steps *[]Step, op Op, key string, args ...string) {
+	i, ok := b.latest[stepKey{op, key}]
+	if !ok || len((*steps)[i].Args) >= MaxArgs {
+		if b.latest == nil {
+			b.latest = map[stepKey]int{}
+		}
+		i = len(*steps)
+		b.latest[stepKey{op, key}] = i
+		*steps = append(*steps, Step{Op: op, Key: key})
+	}
+	(*steps)[i].Args = append((*steps)[i].Args, args...)
+}
+
+func (b *Batch) write(op Op, key string, args ...string) {
+	b.Writes = append(b.Writes, Step{op, key, args})
+}
+
+func (b *Batch) read(op Op, key string, args ...string) int {
+	b.Reads = append(b.Reads, Step{op, key, args})
+	return len(b.Reads) - 1
+}
+
+// Expect requires that a field starts with prefix or, if that is empty, is absent.
+func (b *Batch) Expect(t Table, field, prefix string) {
+	b.merge(&b.Checks, OpExpect, string(t), field, prefix)
+}
+
+// Put sets a field.
+func (b *Batch) Put(t Table, field, value string) { b.merge(&b.Writes, OpPut, string(t), field, value) }
+
+// Delete removes a field.
+func (b *Batch) Delete(t Table, field string) { b.merge(&b.Writes, OpDelete, string(t), field) }
+
+// Increment adds to a field that holds a decimal number.
+func (b *Batch) Increment(t Table, field string, by int64) {
+	b.write(OpIncrement, string(t), field, strconv.FormatInt(by, 10))
+}
+
+// Insert adds a member to an index.
+func (b *Batch) Insert(x Index, member string) { b.merge(&b.Writes, OpInsert, string(x), member) }
+
+// Remove takes a member out of an index.
+func (b *Batch) Remove(x Index, member string) { b.merge(&b.Writes, OpRemove, string(x), member) }
+
+// RemoveRange takes out the members strictly between two bounds.
+func (b *Batch) RemoveRange(x Index, after, before string) {
+	b.write(OpRemoveRange, string(x), after, before)
+}
+
+// DropTable removes a whole table.
+func (b *Batch) DropTable(t Table) { b.write(OpDrop, string(t)) }
+
+// DropIndex removes a whole index.
+func (b *Batch) DropIndex(x Index) { b.write(OpDrop, string(x)) }
+
+// Post appends a note to the inbox, and tells the watchers.
+func (b *Batch) Post(note string) { b.write(OpPost, inboxKey, note) }
+
+// Ack removes the notes up to and including a position.
+func (b *Batch) Ack(position string) { b.write(OpAck, inboxKey, position) }
+
+// Get reads between 1 and MaxArgs fields.
+func (b *Batch) Get(t Table, fields ...string) int { return b.read(OpGet, string(t), fields...) }
+
+// All reads every field of a table, each followed by its value, in no order.
+func (b *Batch) All(t Table) int { return b.read(OpAll, string(t)) }
+
+// Fields reads the names of a table's fields, in no order.
+func (b *Batch) Fields(t Table) int { return b.read(OpFields, string(t)) }
+
+// Range reads the first members strictly between two bounds. An empty bound is open.
+func (b *Batch) Range(x Index, after, before string, limit int) int {
+	return b.read(OpRange, string(x), after, before, strconv.Itoa(limit))
+}
+
+// RangeBack is Range from the other end: the last members, last first.
+func (b *Batch) RangeBack(x Index, after, before string, limit int) int {
+	return b.read(OpBack, string(x), after, before, strconv.Itoa(limit))
+}
+
+// Skip reads up to limit members, which must be positive, that follow the first n.
+func (b *Batch) Skip(x Index, n, limit int) int {
+	return b.read(OpSkip, string(x), strconv.Itoa(n), strconv.Itoa(n+limit-1))
+}
+
+// Notes reads the first notes after a position ("" for the start), each preceded by its own position.
+func (b *Batch) Notes(after string, limit int) int {
+	return b.read(OpNotes, inboxKey, after, strconv.Itoa(limit))
+}
+
+// Claim marks those of the fields that are Offered with nonce, and reads them all as Get does.
+// The caller owns the ones that carry its nonce, so a repeated claim gives the same answer.
+func (b *Batch) Claim(t Table, nonce string, fields ...string) int {
+	return b.read(OpClaim, string(t), append([]string{nonce}, fields...)...)
+}

@@ -1,0 +1,50 @@
+package lock
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/x/jobkit/internal/hint"
+)
+
+// Memory returns a vacant Lease for peers within one process.
+func Memory() Lease { return &memory{} }
+
+type memory struct {
+	mu       sync.Mutex
+	token    string
+	expires  time.Time
+	released hint.Topic
+}
+
+func (m *memory) Acquire(_ context.Context, token string, ttl time.Duration) (time.Duration, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if left := time.Until(m.expires); left > 0 && m.token != token {
+		return left, nil
+	}
+	m.token, m.expires = token, time.Now().Add(ttl)
+	return 0, nil
+}
+
+func (m *memory) Release(_ context.Context, token string) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.token == token {
+		m.token, m.expires = "", time.Time{}
+		m.released.Publish()
+	}
+	return nil
+}
+
+func (m *memory) Holder(context.Context) (string, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if time.Until(m.expires) <= 0 {
+		return "", nil
+	}
+	return m.token, nil
+}
+
+func (m *memory) Watch(ctx context.Context, vacant func()) { m.released.Subscribe(ctx, vacant) }

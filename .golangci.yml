@@ -106,6 +106,7 @@ linters:
           files:
             - ${config-path}/{registry,lock,wheel,pool,route,shard}/**
           allow:
+            - github.com/x/jobkit/internal/hint
             - github.com/x/jobkit/internal/redistest # in tests only, by the rule below
             - github.com/x/jobkit/internal/testenv
             - github.com/x/jobkit/lock

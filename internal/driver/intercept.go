@@ -62,7 +62,9 @@ func (s interceptedStore) Do(ctx context.Context, b *store.Batch) (store.Reply, 
 	})
 }
 
-func (s interceptedStore) Watch(ctx context.Context, fn func()) { s.around.watch(ctx, s.next.Watch, fn) }
+func (s interceptedStore) Watch(ctx context.Context, fn func()) {
+	s.around.watch(ctx, s.next.Watch, fn)
+}
 
 type interceptedRegistry struct {
 	next   registry.Registry
@@ -100,4 +102,6 @@ func (l interceptedLease) Holder(ctx context.Context) (string, error) {
 	return through(ctx, l.around, Call{Method: "Holder"}, l.next.Holder)
 }
 
-func (l interceptedLease) Watch(ctx context.Context, fn func()) { l.around.watch(ctx, l.next.Watch, fn) }
+func (l interceptedLease) Watch(ctx context.Context, fn func()) {
+	l.around.watch(ctx, l.next.Watch, fn)
+}

@@ -29,7 +29,7 @@ const (
 	OpClaim  Op = "CLAIM"
 )
 
-// MaxArgs bounds the arguments of one step, since Lua cannot unpack 8,000 values.
+// MaxArgs bounds the arguments that are merged into one step.
 const MaxArgs = 4000
 
 const inboxKey = "inbox"
@@ -127,10 +127,10 @@ func (b *Batch) DropIndex(x Index) { b.write(OpDrop, string(x)) }
 // Post appends a note to the inbox, and tells the watchers.
 func (b *Batch) Post(note string) { b.write(OpPost, inboxKey, note) }
 
-// Ack removes the notes up to and including a position.
+// Ack removes the notes up to and including a position, and none for "".
 func (b *Batch) Ack(position string) { b.write(OpAck, inboxKey, position) }
 
-// Get reads between 1 and MaxArgs fields.
+// Get reads fields.
 func (b *Batch) Get(t Table, fields ...string) int { return b.read(OpGet, string(t), fields...) }
 
 // All reads every field of a table, each followed by its value, in no order.

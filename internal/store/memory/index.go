@@ -52,7 +52,11 @@ func (x *index) between(after, before string, backward bool) iter.Seq[string] {
 		if len(x.pages) == 0 {
 			return
 		}
-		start, step := after+"\x00", 1
+		lowest := ""
+		if after != "" {
+			lowest = after + "\x00"
+		}
+		start, step := lowest, 1
 		if backward {
 			start, step = before, -1
 		}
@@ -67,7 +71,7 @@ func (x *index) between(after, before string, backward bool) iter.Seq[string] {
 		for {
 			for ; at >= 0 && at < len(x.pages[page]); at += step {
 				member := x.pages[page][at]
-				if member <= after || (before != "" && member >= before) || !yield(member) {
+				if member < lowest || (before != "" && member >= before) || !yield(member) {
 					return
 				}
 			}

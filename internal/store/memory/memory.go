@@ -57,6 +57,7 @@ func (s *Store) Do(ctx context.Context, b *store.Batch) (store.Reply, error) {
 	if number(meta[store.FormatField]) > store.Format {
 		return store.Reply{}, store.ErrNewerFormat
 	}
+	s.expireReceipts()
 	reply := store.Reply{Status: store.Applied, Now: s.now().Round(0)}
 	if repeated := (b.Head != "" && meta[store.HeadField] == b.Head) || s.receipts[b.Receipt]; !repeated {
 		if err := s.check(ctx, b, &reply); err != nil || reply.Status != store.Applied {
@@ -68,6 +69,13 @@ func (s *Store) Do(ctx context.Context, b *store.Batch) (store.Reply, error) {
 		reply.Values = append(reply.Values, s.read(step, reply.Now))
 	}
 	return reply, nil
+}
+
+func (s *Store) expireReceipts() {
+	for len(s.expiries) > 0 && time.Now().After(s.expiries[0].expires) {
+		delete(s.receipts, s.expiries[0].name)
+		s.expiries = s.expiries[1:]
+	}
 }
 
 func (s *Store) check(ctx context.Context, b *store.Batch, reply *store.Reply) error {
@@ -105,10 +113,6 @@ func (s *Store) apply(b *store.Batch) {
 		s.put(string(store.Meta), store.HeadField, b.Head)
 	}
 	if b.Receipt != "" {
-		for len(s.expiries) > 0 && time.Now().After(s.expiries[0].expires) {
-			delete(s.receipts, s.expiries[0].name)
-			s.expiries = s.expiries[1:]
-		}
 		s.receipts[b.Receipt] = true
 		s.expiries = append(s.expiries, receipt{b.Receipt, time.Now().Add(store.ReceiptTTL)})
 	}

@@ -16,14 +16,34 @@ local function reply(status, ...) return cmsgpack.pack({status, time[1], time[2]
 local meta = call('HMGET', META, 'format', 'head')
 if (tonumber(meta[1]) or 0) > format then return reply('newer') end
 
+-- unpack fails at 8,000 values, so a long list takes several calls. The size is even, to keep pairs whole.
+local CHUNK = 4000
+
+local function write(op, key, list, first)
+  for i = first, #list, CHUNK do call(op, key, unpack(list, i, math.min(#list, i + CHUNK - 1))) end
+end
+
+local function get(key, list, first)
+  local values = {}
+  for i = first, #list, CHUNK do
+    local part = call('HMGET', key, unpack(list, i, math.min(#list, i + CHUNK - 1)))
+    if i == first then
+      values = part
+    else
+      for j, value in ipairs(part) do values[i - first + j] = value end
+    end
+  end
+  return values
+end
+
 local function conflicts()
   local found = {}
   for _, step in ipairs(checks) do
     local fields = {}
     for i = 3, #step, 2 do fields[(i - 1) / 2] = step[i] end
-    for i, value in ipairs(call('HMGET', KEYS[step[2]], unpack(fields))) do
-      local prefix = step[2 * i + 2]
-      if (value and (prefix == '' or sub(value, 1, #prefix) ~= prefix)) or (not value and prefix ~= '') then
+    for i, value in ipairs(get(KEYS[step[2]], fields, 1)) do
+      local stored, prefix = value or '', step[2 * i + 2]
+      if (stored == '') ~= (prefix == '') or sub(stored, 1, #prefix) ~= prefix then
         found[#found + 1] = tostring(step[2])
         found[#found + 1] = fields[i]
       end
@@ -53,8 +73,10 @@ if not repeated then
     elseif op == 'XADD' then
       call(op, key, '*', 'n', step[3])
       posted = true
+    elseif op == 'UNLINK' then
+      call(op, key)
     else
-      call(op, key, unpack(step, 3))
+      write(op, key, step, 3)
     end
   end
   if posted then redis.pcall('PUBLISH', INBOX, '') end -- only a hint, which an ACL may deny
@@ -62,20 +84,20 @@ end
 
 local function claim(key, step)
   local mark = 'c' .. step[3] .. string.format('%013.0f', now)
-  local values, taken, n = call('HMGET', key, unpack(step, 4)), {}, 0
+  local values, taken, n = get(key, step, 4), {}, 0
   for i, value in ipairs(values) do
     if value and sub(value, 1, 1) == 'o' then
       values[i] = mark .. sub(value, 2)
       taken[n + 1], taken[n + 2], n = step[i + 3], values[i], n + 2
     end
   end
-  if n > 0 then call('HSET', key, unpack(taken)) end
+  write('HSET', key, taken, 1)
   return values
 end
 
 local function notes(key, step)
   local values = {}
-  for i, entry in ipairs(call('XRANGE', key, step[3], '+', 'COUNT', step[4])) do
+  for i, entry in ipairs(call('XRANGE', key, step[3], '+', 'COUNT', step[4]) or {}) do
     values[2 * i - 1], values[2 * i] = entry[1], entry[2][2]
   end
   return values
@@ -86,6 +108,8 @@ for i, step in ipairs(reads) do
   local op, key = step[1], KEYS[step[2]]
   if op == 'CLAIM' then
     result[3 + i] = claim(key, step)
+  elseif op == 'HMGET' then
+    result[3 + i] = get(key, step, 3)
   elseif op == 'XRANGE' then
     result[3 + i] = notes(key, step)
   else

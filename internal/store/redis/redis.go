@@ -3,6 +3,7 @@
 package redis
 
 import (
+	"cmp"
 	"context"
 	_ "embed" // for the script
 	"slices"
@@ -109,7 +110,7 @@ func redisArgs(step store.Step) []string {
 	case store.OpNotes:
 		return []string{bound(a[0], "-"), a[1]}
 	case store.OpAck:
-		millis, sequence, _ := strings.Cut(a[0], "-")
+		millis, sequence, _ := strings.Cut(cmp.Or(a[0], "0-0"), "-")
 		return []string{millis + "-" + strconv.FormatInt(number(sequence)+1, 10)}
 	default:
 		return a

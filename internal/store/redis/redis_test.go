@@ -1,0 +1,79 @@
+package redis_test
+
+import (
+	"crypto/rand"
+	"fmt"
+	"testing"
+	"time"
+
+	goredis "github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/x/jobkit/internal/redistest"
+	"github.com/x/jobkit/internal/store"
+	"github.com/x/jobkit/internal/store/memory"
+	"github.com/x/jobkit/internal/store/redis"
+	"github.com/x/jobkit/internal/store/storetest"
+	"github.com/x/jobkit/lock"
+)
+
+func open(c goredis.UniversalClient) storetest.Subject {
+	prefix := "{" + rand.Text() + "}:"
+	return storetest.Subject{Store: redis.New(c, prefix, prefix+"lease"), Lease: lock.Redis(c, prefix+"lease")}
+}
+
+func TestConformance(t *testing.T) {
+	for name, connect := range map[string]func(*testing.T) goredis.UniversalClient{
+		"Standalone": func(t *testing.T) goredis.UniversalClient { return redistest.Start(t).Client(t) },
+		"Cluster":    func(t *testing.T) goredis.UniversalClient { return redistest.StartCluster(t).Client(t) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := connect(t)
+			storetest.Run(t, func(*testing.T) storetest.Subject { return open(c) })
+		})
+	}
+}
+
+func TestAgreesWithMemory(t *testing.T) {
+	c := redistest.Start(t).Client(t)
+	for seed := range uint64(5) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			lease := lock.Memory()
+			storetest.Compare(t, seed, 600, storetest.Subject{Store: memory.New(lease.Holder, time.Now), Lease: lease}, open(c))
+		})
+	}
+}
+
+func TestFullRedisAppliesNothing(t *testing.T) {
+	c := redistest.Start(t).Client(t)
+	storetest.RunFull(t, open(c), func(full bool) {
+		limit := "0"
+		if full {
+			limit = "1"
+		}
+		require.NoError(t, c.ConfigSet(t.Context(), "maxmemory", limit).Err())
+	})
+}
+
+func TestReceiptExpires(t *testing.T) {
+	c := redistest.Start(t).Client(t)
+	sent := time.Now()
+	_, err := redis.New(c, "app:", "app:lease").Do(t.Context(), &store.Batch{Receipt: "once"})
+	require.NoError(t, err)
+	left := c.PTTL(t.Context(), "app:receipt:once").Val()
+	assert.LessOrEqual(t, left, store.ReceiptTTL)
+	assert.GreaterOrEqual(t, left, store.ReceiptTTL-time.Since(sent)-time.Millisecond)
+}
+
+func TestPostsWithoutTheRightToPublish(t *testing.T) {
+	c := goredis.NewClient(redistest.Start(t).AddUser(t, "app", "secret", "~*", "+@all"))
+	defer c.Close()
+	var b store.Batch
+	b.Post("note")
+	b.Notes("", 1)
+	reply, err := open(c).Store.Do(t.Context(), &b)
+	require.NoError(t, err)
+	assert.Equal(t, "note", reply.Values[0][1])
+}

@@ -15,7 +15,8 @@ type Election struct {
 	Lease Lease
 	// Name starts each of this peer's tokens, followed by a colon and a random part.
 	Name string
-	// TTL is how long the lease outlives a leader that dies. It is renewed four times as often.
+	// TTL is how long the lease outlives a leader that dies, and must be positive.
+	// The lease is renewed four times as often.
 	TTL time.Duration
 	// Lead does the leader's work for one term. Its context ends when the term does.
 	// Returning ends the term too.
@@ -27,6 +28,9 @@ type Election struct {
 // Run competes until ctx ends. A leader then releases the lease, which wakes
 // the other peers, and Run returns once Lead has.
 func (e Election) Run(ctx context.Context) {
+	if e.TTL <= 0 {
+		panic("lock: Election.TTL must be positive")
+	}
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
 	vacant := hint.NewSignal()
@@ -39,8 +43,6 @@ func (e Election) Run(ctx context.Context) {
 		wait, err := e.Lease.Acquire(ctx, token, e.TTL)
 		wake := vacant
 		switch {
-		case err != nil && ctx.Err() != nil:
-			e.release(ctx, token)
 		case err != nil:
 			wait = e.TTL / 4
 		case wait == 0:
@@ -49,6 +51,9 @@ func (e Election) Run(ctx context.Context) {
 			token, wait, wake = e.newToken(), e.TTL/4, nil
 		}
 		if !hint.Sleep(ctx, min(wait, e.TTL), wake) {
+			if err != nil {
+				e.release(ctx, token)
+			}
 			return
 		}
 	}
@@ -57,9 +62,15 @@ func (e Election) Run(ctx context.Context) {
 func (e Election) newToken() string { return e.Name + ":" + rand.Text() }
 
 func (e Election) term(ctx context.Context, token string, acquired time.Time) {
+	left := e.TTL - time.Since(acquired)
+	if left <= 0 {
+		// The answer came so late that another peer may lead by now.
+		e.release(ctx, token)
+		return
+	}
 	term, end := context.WithCancel(ctx)
 	// A local timer ends the term, because a renewal can hang for longer than the lease lasts.
-	expiry := time.AfterFunc(e.TTL-time.Since(acquired), end)
+	expiry := time.AfterFunc(left, end)
 	var leader sync.WaitGroup
 	leader.Go(func() {
 		defer end()

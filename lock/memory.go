@@ -18,7 +18,10 @@ type memory struct {
 	released hint.Topic
 }
 
-func (m *memory) Acquire(_ context.Context, token string, ttl time.Duration) (time.Duration, error) {
+func (m *memory) Acquire(ctx context.Context, token string, ttl time.Duration) (time.Duration, error) {
+	if err := ctx.Err(); err != nil {
+		return 0, err
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if left := time.Until(m.expires); left > 0 && m.token != token {
@@ -28,7 +31,10 @@ func (m *memory) Acquire(_ context.Context, token string, ttl time.Duration) (ti
 	return 0, nil
 }
 
-func (m *memory) Release(_ context.Context, token string) error {
+func (m *memory) Release(ctx context.Context, token string) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.token == token {
@@ -38,7 +44,10 @@ func (m *memory) Release(_ context.Context, token string) error {
 	return nil
 }
 
-func (m *memory) Holder(context.Context) (string, error) {
+func (m *memory) Holder(ctx context.Context) (string, error) {
+	if err := ctx.Err(); err != nil {
+		return "", err
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if time.Until(m.expires) <= 0 {

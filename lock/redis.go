@@ -32,7 +32,9 @@ type onRedis struct {
 }
 
 func (r *onRedis) Acquire(ctx context.Context, token string, ttl time.Duration) (time.Duration, error) {
-	wait, err := acquireScript.Run(ctx, r.client, []string{r.key}, token, ttl.Milliseconds()).Int64()
+	// Rounded up, so that the lease never ends before its holder expects. Redis refuses 0.
+	millis := max(1, (ttl + time.Millisecond - 1).Milliseconds())
+	wait, err := acquireScript.Run(ctx, r.client, []string{r.key}, token, millis).Int64()
 	return time.Duration(wait) * time.Millisecond, err
 }
 

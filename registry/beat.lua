@@ -15,5 +15,9 @@ local working = (tonumber(clock[2]) or 0) + gap
 local joined = string.match(redis.call('HGET', KEYS[1], ARGV[1]) or '', '^%d+') or now
 redis.call('HSET', KEYS[1], ARGV[1], table.concat({joined, now, working, ARGV[2], ARGV[3], ARGV[4]}, ' '))
 redis.call('HSET', KEYS[2], 'beat', now, 'working', working)
-redis.call('SET', KEYS[3], ARGV[5], 'PX', ARGV[3])
+if tonumber(ARGV[3]) > 0 then
+  redis.call('SET', KEYS[3], ARGV[5], 'PX', ARGV[3])
+else
+  redis.call('DEL', KEYS[3]) -- SET refuses a TTL that has already run out
+end
 return 1

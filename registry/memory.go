@@ -24,7 +24,10 @@ type line struct {
 	working      time.Duration
 }
 
-func (m *memory) Beat(_ context.Context, e Entry) error {
+func (m *memory) Beat(ctx context.Context, e Entry) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	now := time.Now()
@@ -42,7 +45,10 @@ func (m *memory) Beat(_ context.Context, e Entry) error {
 	return nil
 }
 
-func (m *memory) List(context.Context) ([]Peer, error) {
+func (m *memory) List(ctx context.Context) ([]Peer, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	peers := make([]Peer, 0, len(m.lines))
@@ -57,7 +63,10 @@ func (m *memory) List(context.Context) ([]Peer, error) {
 	return peers, nil
 }
 
-func (m *memory) Remove(_ context.Context, id string) error {
+func (m *memory) Remove(ctx context.Context, id string) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.lines, id)

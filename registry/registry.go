@@ -16,7 +16,7 @@ import (
 type Entry struct {
 	// ID names one start of one process.
 	ID string
-	// Every is the time between the peer's beats.
+	// Every is the time between the peer's beats, and must be positive.
 	Every time.Duration
 	// TTL is how long the peer may be silent before others give up on it.
 	TTL time.Duration
@@ -54,6 +54,9 @@ type Registry interface {
 func Heartbeat(ctx context.Context, r Registry, entry func() Entry, changed <-chan struct{}, report func(sent time.Time, err error)) {
 	for {
 		e, sent := entry(), time.Now()
+		if e.Every <= 0 {
+			panic("registry: Entry.Every must be positive")
+		}
 		err := r.Beat(ctx, e)
 		if ctx.Err() != nil {
 			return

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -31,7 +30,7 @@ func Redis(c redis.UniversalClient) Driver {
 		prefix := "jobkit:{" + app + "}:"
 		leaseKey := prefix + "lease"
 		calls := &detacher{}
-		return Intercept(Conn{
+		conn := Intercept(Conn{
 			Store: redisstore.New(c, prefix, leaseKey), Registry: registry.Redis(c, prefix), Lease: lock.Redis(c, leaseKey),
 			LocalHost: func(ctx context.Context) (string, error) {
 				return through(ctx, calls.around, Call{}, func(ctx context.Context) (string, error) { return localHost(ctx, c, leaseKey) })
@@ -42,7 +41,9 @@ func Redis(c redis.UniversalClient) Driver {
 				return found
 			},
 			Wait: calls.wait,
-		}, calls.around), nil
+		}, calls.around)
+		conn.Store = copyingStore{conn.Store}
+		return conn, nil
 	})
 }
 
@@ -58,7 +59,16 @@ func checkClient(c redis.UniversalClient) error {
 }
 
 // Denied reports whether Redis refused the client's credentials, which no retry mends.
-func Denied(err error) bool { return redis.IsAuthError(err) || redis.IsPermissionError(err) }
+func Denied(err error) bool {
+	return redis.IsAuthError(err) || redis.IsPermissionError(err) || deniedInScript(err)
+}
+
+// deniedInScript goes by the text, which depends on the server's version, because the code is a plain ERR.
+func deniedInScript(err error) bool {
+	var reply redis.Error
+	return errors.As(err, &reply) && (strings.Contains(reply.Error(), "ACL failure in script") ||
+		strings.Contains(reply.Error(), "The user executing the script can't"))
+}
 
 // primary returns the client of the server that holds key.
 func primary(ctx context.Context, c redis.UniversalClient, key string) (*redis.Client, error) {
@@ -104,55 +114,4 @@ func warnings(ctx context.Context, c redis.UniversalClient, key string) ([]strin
 		risk = "schedules and runs"
 	}
 	return []string{fmt.Sprintf("Redis has maxmemory-policy %s, so when full it may evict %s: set it to noeviction", policy, risk)}, nil
-}
-
-// detacher lets a caller leave when its context ends, which go-redis does not while it reads.
-type detacher struct {
-	mu      sync.Mutex
-	running int
-	idle    chan struct{} // closed when running drops to 0
-}
-
-func (d *detacher) around(ctx context.Context, call Call, do func(context.Context) error) error {
-	if call.Method != methodWatch {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, CallTimeout)
-		defer cancel()
-	}
-	done := make(chan error, 1)
-	d.add(1)
-	go func() {
-		defer d.add(-1)
-		done <- do(ctx)
-	}()
-	select {
-	case err := <-done:
-		return err
-	case <-ctx.Done():
-		return fmt.Errorf("no answer from Redis: %w", ctx.Err())
-	}
-}
-
-func (d *detacher) add(n int) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.running += n; d.running == 0 && d.idle != nil {
-		close(d.idle)
-		d.idle = nil
-	}
-}
-
-func (d *detacher) wait() {
-	d.mu.Lock()
-	if d.running > 0 && d.idle == nil {
-		d.idle = make(chan struct{})
-	}
-	idle := d.idle
-	d.mu.Unlock()
-	if idle != nil {
-		select {
-		case <-idle:
-		case <-time.After(time.Second):
-		}
-	}
 }

@@ -131,7 +131,7 @@ func (c *Cluster) locate(t testing.TB, key string) (slot, owner int) {
 }
 
 func (c *Cluster) ownerKnownTo(ctx context.Context, client *redis.Client, slot int) (int, error) {
-	ranges, err := client.ClusterSlots(ctx).Result()
+	ranges, err := client.ClusterSlots(ctx).Result() //nolint:staticcheck // Redis 6.2 has no CLUSTER SHARDS
 	if err != nil {
 		return 0, err
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -22,7 +23,7 @@ func TestPromotedReplicaLacksWhatItLaggedBehind(t *testing.T) {
 	require.ErrorContains(t, reader.Set(ctx, "k", "refused", 0).Err(), "READONLY")
 
 	replica.Promote(t)
-	assert.Equal(t, "kept", reader.GetSet(ctx, "k", "new").Val())
+	assert.Equal(t, "kept", reader.SetArgs(ctx, "k", "new", redis.SetArgs{Get: true}).Val())
 	replica.Restart(t)
 	assert.NoError(t, reader.Set(ctx, "k", "still a primary", 0).Err())
 }

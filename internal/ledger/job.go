@@ -138,7 +138,7 @@ type Job struct {
 	Held map[string]int
 
 	// runs are the open ones, the admitted among them in the order in which they start.
-	runs []*Run
+	runs    []*Run
 	tickets int
 	// waiting is what kept a task from starting at the last Advance, and timer when the first delay ends.
 	waiting Obstacle

@@ -227,6 +227,7 @@ func (l *Ledger) Cancel(ctx context.Context, id string, force bool) error {
 					if t.State == Running {
 						r.setTaskState(shard, Canceled)
 					}
+					r.logged = true // it may log until the ticket is gone
 					j.revoke(c, r, shard, values[ticketName(id, shard, t.serial)], AttemptCanceled, "canceled by force")
 				}
 			}
@@ -267,4 +268,3 @@ func (l *Ledger) Retry(ctx context.Context, id string) error {
 		return nil
 	})
 }
-

@@ -84,8 +84,9 @@ type Run struct {
 	ownParams bool
 	// listed says that the run is among its job's open runs, and admitted that it has passed the overlap policy.
 	listed, admitted bool
-	unusual          bool
-	depth            int
+	// unusual and logged say that it is in the index of unusual runs, and has a log.
+	unusual, logged bool
+	depth           int
 	// bytes is the size that the app's total includes for this run.
 	bytes int64
 	tail  string
@@ -126,6 +127,7 @@ func (r *Run) encode(e *encoder) string {
 	e.flag(r.listed)
 	e.flag(r.admitted)
 	e.flag(r.unusual)
+	e.flag(r.logged)
 	e.flag(r.ownParams)
 	e.int(r.Order)
 	e.int(r.Scheduled)
@@ -155,7 +157,7 @@ func (r *Run) decodeHead(id, record string) (task string, err error) {
 	d := decoder{rest: record}
 	*r = Run{
 		ID: id, State: State(d.byte()), Cause: Cause(d.byte()),
-		listed: d.flag(), admitted: d.flag(), unusual: d.flag(), ownParams: d.flag(),
+		listed: d.flag(), admitted: d.flag(), unusual: d.flag(), logged: d.flag(), ownParams: d.flag(),
 		Order: d.int(), Scheduled: d.int(), Started: d.int(), Ended: d.int(), MissedTicks: d.int(), bytes: d.int(),
 		depth: d.count(), Total: d.count(),
 		Reason: d.text(), Params: d.text(), Pin: d.text(), Parent: d.text(),

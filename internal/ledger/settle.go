@@ -33,6 +33,9 @@ func (j *Job) settleTask(c *Change, r *Run, shard int, report *Report) {
 	case report.Outcome != AttemptDeclined:
 		first := !t.recorded
 		t.record(report)
+		if report.LogEnd > 0 && !r.logged {
+			r.logged, r.dirty = true, true
+		}
 		if first {
 			j.judge(c, r, shard, report)
 		}
@@ -137,6 +140,17 @@ type Audit struct {
 	Tickets map[string]string
 	// Gone says why the peer's running tasks are lost, or is "" if they are not.
 	Gone string
+}
+
+// Unclaimed returns the job of each ticket that is not claimed.
+func (a *Audit) Unclaimed() (jobs []string) {
+	for name, value := range a.Tickets {
+		if strings.HasPrefix(value, store.Offered) {
+			id, _ := SplitTicket(name)
+			jobs = append(jobs, JobOf(id))
+		}
+	}
+	return jobs
 }
 
 // Recall takes back the job's tickets that an audited peer has not claimed and, if it is gone, the rest.

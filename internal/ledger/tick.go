@@ -118,7 +118,6 @@ func (j *Job) misfire(c *Change) {
 			missed, count, late, c.ledger.MisfireAfter, j.Plan.Misfire))
 	}
 	for _, tick := range latest {
-		j.Next = 0
 		j.fireTick(c, tick.UnixMilli(), ByMisfire)
 	}
 }

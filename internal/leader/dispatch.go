@@ -1,0 +1,122 @@
+package leader
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/x/jobkit/internal/ledger"
+	"github.com/x/jobkit/internal/transport"
+)
+
+const (
+	fastSenders, slowSenders = 256, 32
+	// sendsPerPeer bounds what a peer that never answers can tie up.
+	sendsPerPeer = 2
+	sendTimeout  = time.Second
+)
+
+// link is the state of dispatching to one peer.
+type link struct {
+	outbox      []string
+	poll, probe bool
+	sending     int
+	// failure is how the last dispatch failed, or nil.
+	failure error
+	// refusing says that it answered as draining.
+	refusing bool
+	// worked says that a dispatch has succeeded in this term.
+	worked bool
+	// absentSince is when its address began to lead nowhere, or the zero time.
+	absentSince time.Time
+	// misaddressed says that it has beaten since then, so a refusal is no sign of a crash.
+	misaddressed bool
+}
+
+type reply struct {
+	peer *peer
+	err  error
+}
+
+// replies carries the outcomes of dispatches to the loop.
+type replies struct {
+	mu   sync.Mutex
+	list []reply
+}
+
+// dispatch tells peers of their tickets. It is only a hint: each peer also polls, and the claim decides.
+func (t *term) dispatch(ctx context.Context) {
+	for _, p := range t.ordered {
+		if (len(p.outbox) == 0 && !p.poll && !p.probe) || p.sending >= sendsPerPeer {
+			continue
+		}
+		request := transport.Request{Tickets: p.outbox, Poll: p.poll}
+		if len(p.outbox) > transport.MaxTickets {
+			request = transport.Request{Poll: true}
+		}
+		target := transport.Target{ID: p.ID, Addr: p.Addr, Token: p.Secret}
+		if t.senders.TryGo(p.ID, func() { t.send(ctx, p, target, request) }) {
+			p.outbox, p.poll, p.probe = nil, false, false
+			p.sending++
+		} else if len(p.outbox) > transport.MaxTickets {
+			p.outbox, p.poll = nil, true
+		}
+	}
+}
+
+func (t *term) send(ctx context.Context, p *peer, to transport.Target, request transport.Request) {
+	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
+	defer cancel()
+	err := t.Client.Send(ctx, to, request)
+	t.replies.mu.Lock()
+	t.replies.list = append(t.replies.list, reply{p, err})
+	t.replies.mu.Unlock()
+	t.wake.Raise()
+}
+
+func (t *term) takeReplies() {
+	t.replies.mu.Lock()
+	list := t.replies.list
+	t.replies.list = nil
+	t.replies.mu.Unlock()
+	for _, r := range list {
+		p, err := r.peer, r.err
+		p.sending--
+		draining := errors.Is(err, transport.ErrDraining)
+		if draining {
+			err = nil
+		}
+		changed := (err == nil) != (p.failure == nil) || (draining && !p.refusing)
+		p.failure, p.refusing, p.worked = err, p.refusing || draining, p.worked || err == nil
+		switch {
+		case !errors.Is(err, transport.ErrRefused) && !errors.Is(err, transport.ErrOtherPeer):
+			p.absentSince, p.misaddressed = time.Time{}, p.misaddressed && err != nil
+		case p.absentSince.IsZero():
+			p.absentSince = time.Now()
+		}
+		if r.err != nil && p.held > 0 {
+			t.suspect(p.ID)
+		}
+		if !changed || t.peers[p.ID] != p {
+			continue
+		}
+		t.surveyDue = true
+		t.peersChanged()
+		if err != nil && !p.Draining {
+			t.Ledger.Emit(ledger.Event{Kind: ledger.EventPeerUnreachable, Peer: p.Name, Message: t.problem(p)})
+		}
+	}
+}
+
+// problem says what is wrong with dispatching to a peer, or "".
+func (t *term) problem(p *peer) string {
+	switch {
+	case p.failure != nil:
+		return fmt.Sprintf("the leader cannot reach it at %s (%v): if it is up, check Listen, Advertise and the network", p.Addr, p.failure)
+	case t.senders.Slow(p.ID):
+		return "it is slow to answer the leader"
+	}
+	return ""
+}

@@ -1,0 +1,205 @@
+package leader
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"strconv"
+	"time"
+
+	"github.com/x/jobkit/internal/ledger"
+)
+
+// maxBatch is the most jobs in one write.
+const maxBatch = 250
+
+// fire advances one batch of jobs and commits it, and reports whether there were any.
+func (t *term) fire(ctx context.Context) (bool, error) {
+	batch, waited := t.gather()
+	runs, err := t.load(ctx, batch)
+	if err != nil {
+		return false, err
+	}
+	c := t.Ledger.NewChange()
+	c.World, c.Outlook, c.Horizon = t, t.outlook, t.horizon.UnixMilli()
+
+	// Reports come first, since they free workers and overlap slots.
+	settling := 0
+	for _, e := range batch {
+		if t.apply(c, e, runs); e.unsettled {
+			settling++
+		}
+	}
+	needs := make([]ledger.Need, len(batch))
+	for i, e := range batch {
+		if e.job.Broken != nil {
+			e.job.Flag(c)
+			continue
+		}
+		e.job.Advance(c)
+		needs[i] = e.job.Save(c)
+	}
+
+	acked := t.ack(c.Batch, settling)
+	if !c.Empty() {
+		err = t.write(ctx, c.Seal(), nextHead())
+	}
+	switch {
+	case errors.Is(err, errConflict):
+		t.retry(batch)
+		return true, nil
+	case err != nil:
+		return false, err
+	}
+	if acked {
+		t.read = ""
+	}
+	t.batchLimit = min(2*t.batchLimit, maxBatch)
+	for i, e := range batch {
+		t.file(e, needs[i])
+	}
+	t.follow(c)
+	return len(batch) > waited || len(c.Offers) > 0, nil
+}
+
+func nextHead() string { return strconv.FormatUint(rand.Uint64(), 36) }
+
+// gather takes the next batch from the queues. The first waited of its jobs were waiting for room.
+func (t *term) gather() (batch []*entry, waited int) {
+	now := t.now()
+	take := func(queue, n int) {
+		for n = min(n, len(t.queues[queue])); n > 0 && len(batch) < t.batchLimit; n-- {
+			switch e := t.pop(queue); {
+			case e.batched:
+			case now.Before(e.heldUntil):
+				t.schedule(e, e.heldUntil)
+			default:
+				e.batched, batch = true, append(batch, e)
+			}
+		}
+	}
+	freeing := 0
+	for _, e := range t.queues[urgent][:min(len(t.queues[urgent]), t.batchLimit)] {
+		freeing += len(e.reports)
+	}
+	room, capacity := t.room()
+	if freeing > 0 || t.roomChanged {
+		take(noRoom, min(room+freeing, (t.batchLimit+1)/2))
+	}
+	waited, t.roomChanged = len(batch), false
+	take(urgent, t.batchLimit)
+	// A tick that would only queue for a worker costs two more writes, so it waits here for a while.
+	if capacity == 0 || t.lag() >= t.patience() {
+		take(due, t.batchLimit)
+	} else {
+		take(due, room+freeing-waited)
+	}
+	// A little of the rest rides along, so that it ends under any load.
+	spare := t.batchLimit
+	if len(batch) > 0 {
+		spare /= 10
+	}
+	take(upcoming, spare)
+	take(redeclared, spare)
+	return batch, waited
+}
+
+// patience is how long due jobs wait for a free worker before they get their records all the same.
+func (t *term) patience() time.Duration { return min(t.Beat, time.Second) }
+
+// load reads the jobs that are not in memory, and then the runs that triggers stored.
+func (t *term) load(ctx context.Context, batch []*entry) (map[string]*ledger.Run, error) {
+	var names, ids []string
+	for _, e := range batch {
+		if e.job == nil {
+			names = append(names, e.name)
+		}
+		ids = append(ids, e.triggered...)
+	}
+	jobs, err := t.Ledger.Load(ctx, names)
+	if t.moved(); err != nil {
+		return nil, err
+	}
+	for _, j := range jobs {
+		t.setJob(t.jobs[j.Name], j)
+		t.suspectHolders(j)
+	}
+	loaded, err := t.Ledger.LoadRuns(ctx, ids)
+	runs := make(map[string]*ledger.Run, len(loaded))
+	for i, r := range loaded {
+		runs[ids[i]] = r
+	}
+	return runs, err
+}
+
+func (t *term) apply(c *ledger.Change, e *entry, runs map[string]*ledger.Run) {
+	if e.job.Broken != nil {
+		return
+	}
+	for _, r := range e.reports {
+		e.job.Settle(c, r.peer, r.Report)
+	}
+	for _, audit := range e.audits {
+		e.job.Recall(c, audit)
+	}
+	for _, id := range e.triggered {
+		if r := runs[id]; r != nil {
+			e.job.Adopt(c, r)
+		}
+	}
+}
+
+// retry drops a batch that met a conflict. Smaller batches are less likely to meet the next.
+func (t *term) retry(batch []*entry) {
+	t.batchLimit = max(len(batch)/2, 1)
+	for _, e := range batch {
+		for _, audit := range e.audits {
+			t.suspect(audit.Peer) // its tickets may be what changed
+		}
+		e.batched, e.audits = false, nil
+		t.setJob(e, nil)
+		t.push(urgent, e)
+		if t.pass != nil {
+			t.push(redeclared, e) // the pass is not over until it is saved
+		}
+	}
+}
+
+// file puts a job that was saved where it will be found when it next needs the leader.
+func (t *term) file(e *entry, need ledger.Need) {
+	if e.unsettled {
+		t.unsettled--
+	}
+	e.batched, e.inputs = false, inputs{reports: e.reports[:0]}
+	clear(e.reports[:cap(e.reports)])
+	if !need.Resident {
+		t.evict(e)
+		return
+	}
+	t.schedule(e, need.Wake)
+	switch need.Waiting {
+	case ledger.NoRoom:
+		t.push(noRoom, e)
+	case ledger.NoPeer:
+		t.push(noPeer, e)
+	}
+}
+
+// follow does what a committed Change calls for outside the store.
+func (t *term) follow(c *ledger.Change) {
+	for _, offer := range c.Offers {
+		p := t.peers[offer.Peer]
+		p.outbox = append(p.outbox, offer.Ticket)
+	}
+	for _, id := range c.Polls {
+		if p := t.peers[id]; p != nil {
+			p.poll = true
+		}
+	}
+	for _, event := range c.Events {
+		t.Ledger.Emit(event)
+	}
+	t.trimmer.add(c.Trims)
+	// Those that got room suggest that there may be more.
+	t.roomChanged = t.roomChanged || (len(c.Offers) > 0 && len(t.queues[noRoom]) > 0)
+}

@@ -1,0 +1,84 @@
+package leader
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/x/jobkit/internal/ledger"
+	"github.com/x/jobkit/internal/store"
+)
+
+const (
+	notesPerRead = 250
+	// holdFor bounds how long an operator, who may have died, keeps a job from running.
+	holdFor = 500 * time.Millisecond
+)
+
+// inbox follows the notes. They are removed only once they are applied, so a new leader misses none.
+type inbox struct {
+	// read is the position of the last note that was read and is not removed.
+	read      string
+	moreNotes bool
+	// unsettled counts the entries that have inputs from notes.
+	unsettled int
+}
+
+// ack adds the removal of the notes that were read to a batch that settles the last of them.
+func (t *term) ack(b *store.Batch, settling int) bool {
+	if t.read == "" || t.unsettled > settling {
+		return false
+	}
+	b.Ack(t.read)
+	return true
+}
+
+func (t *term) readInbox(ctx context.Context) error {
+	if len(t.queues[urgent]) > 0 || !t.posted.Take() && !t.moreNotes {
+		return nil
+	}
+	var b store.Batch
+	notes := b.Notes(t.read, notesPerRead)
+	reply, err := t.fetch(ctx, &b)
+	if err != nil {
+		return err
+	}
+	t.moreNotes = len(reply.Values[notes]) == 2*notesPerRead
+	for pair := range slices.Chunk(reply.Values[notes], 2) {
+		t.read = pair[0]
+		t.takeNote(ledger.DecodeNote(pair[1]))
+	}
+	return nil
+}
+
+func (t *term) takeNote(n ledger.Note) {
+	switch n.Kind {
+	case ledger.NoteReports:
+		for i := range n.Reports {
+			id, _ := ledger.SplitTicket(n.Reports[i].Ticket)
+			e := t.unsettle(ledger.JobOf(id))
+			e.reports = append(e.reports, report{n.Subject, &n.Reports[i]})
+		}
+	case ledger.NoteTriggered:
+		e := t.unsettle(ledger.JobOf(n.Subject))
+		e.triggered = append(e.triggered, n.Subject)
+	case ledger.NoteChanged:
+		e := t.unsettle(n.Subject)
+		e.heldUntil = time.Time{}
+		t.setJob(e, nil)
+	case ledger.NoteHold:
+		t.unsettle(n.Subject).heldUntil = t.now().Add(holdFor).Truncate(time.Millisecond)
+	case ledger.NotePeers:
+		t.surveyDue = true
+	}
+}
+
+func (t *term) unsettle(job string) *entry {
+	e := t.entry(job)
+	if !e.unsettled {
+		e.unsettled = true
+		t.unsettled++
+	}
+	t.push(urgent, e)
+	return e
+}

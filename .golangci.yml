@@ -123,7 +123,7 @@ linters:
           list-mode: lax
           files:
             - "!$test"
-            - "!${config-path}/internal/{redistest,testenv,simulation,faulttest,history,store/storetest}/**"
+            - "!${config-path}/internal/{redistest,testenv,testcluster,scenario,simulation,faulttest,history,store/storetest}/**"
             - "!${config-path}/{bench,console/browsertest}/**"
           deny:
             - { pkg: github.com/chromedp, desc: &test-only test code must not reach a user's binary }
@@ -134,6 +134,7 @@ linters:
             - { pkg: github.com/x/jobkit/internal/redistest, desc: *test-only }
             - { pkg: github.com/x/jobkit/internal/simulation, desc: *test-only }
             - { pkg: github.com/x/jobkit/internal/store/storetest, desc: *test-only }
+            - { pkg: github.com/x/jobkit/internal/testcluster, desc: *test-only }
             - { pkg: github.com/x/jobkit/internal/testenv, desc: *test-only }
             - { pkg: github.com/x/jobkit/jobkittest, desc: *test-only }
             - { pkg: go.uber.org/goleak, desc: *test-only }
@@ -144,7 +145,7 @@ linters:
           list-mode: lax
           files:
             - "!$test"
-            - "!${config-path}/internal/{redistest,testenv,simulation,faulttest,history,store/storetest}/**"
+            - "!${config-path}/internal/{redistest,testenv,testcluster,scenario,simulation,faulttest,history,store/storetest}/**"
             - "!${config-path}/{bench,console/browsertest,jobkittest}/**"
           deny:
             - { pkg: testing, desc: *test-only }

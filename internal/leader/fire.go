@@ -87,9 +87,13 @@ func (t *term) gather() (batch []*entry, waited int) {
 		take(noRoom, min(room+freeing, (t.batchLimit+1)/2))
 	}
 	waited, t.roomChanged = len(batch), false
+	overdue := t.lag() >= t.patience()
+	if overdue {
+		take(due, t.batchLimit/4) // a flood of triggers must not starve the ticks
+	}
 	take(urgent, t.batchLimit)
 	// A tick that would only queue for a worker costs two more writes, so it waits here for a while.
-	if capacity == 0 || t.lag() >= t.patience() {
+	if capacity == 0 || overdue {
 		take(due, t.batchLimit)
 	} else {
 		take(due, room+freeing-waited)

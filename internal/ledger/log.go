@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/x/jobkit/internal/store"
 )
@@ -44,6 +45,9 @@ func putLines(b *store.Batch, e *encoder, u *Update) {
 
 // Logs reads a page of a task's lines that end after offset.
 func (l *Ledger) Logs(ctx context.Context, run string, shard int, offset int64) (lines []LogLine, more bool, err error) {
+	if shard < 0 || shard >= MaxShards || offset < 0 {
+		return nil, false, Invalid(fmt.Errorf("the shard is %d and the offset %d: neither may be negative, and the shard must be under %d", shard, offset, MaxShards))
+	}
 	values, err := l.read(ctx, func(b *store.Batch) {
 		b.Range(logIndex(run), logKey(shard, offset+1), logKey(shard+1, 0), pageSize)
 		b.Get(runTable, run)
@@ -51,8 +55,12 @@ func (l *Ledger) Logs(ctx context.Context, run string, shard int, offset int64) 
 	if err != nil {
 		return nil, false, err
 	}
-	if values[1][0] == "" {
+	var r Run
+	if _, err := r.decodeHead(run, values[1][0]); err != nil {
 		return nil, false, noSuchRun(run)
+	}
+	if r.Total > 0 && shard >= r.Total {
+		return nil, false, fmt.Errorf("shard %d of run %q: %w; it has %d", shard, run, ErrNotFound, r.Total)
 	}
 	for _, member := range values[0] {
 		d := decoder{rest: member}

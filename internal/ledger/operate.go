@@ -120,12 +120,17 @@ func (l *Ledger) Define(ctx context.Context, name, handler, spec string) error {
 		case j.Broken != nil:
 			return fmt.Errorf("job %q: %w", name, j.Broken)
 		case j.Exists && j.Handler == "" && !j.Dormant:
-			return Invalid(fmt.Errorf("job %q is declared in code: use Override to change it, or choose another name", name))
+			return DeclaredInCode(name)
 		}
 		definition := j.Definition
 		definition.Handler, definition.Declared, definition.Dormant = handler, spec, false
 		return l.setOptions(ctx, j, c, definition, "")
 	})
+}
+
+// DeclaredInCode is the error for defining a job over one from code.
+func DeclaredInCode(name string) error {
+	return Invalid(fmt.Errorf("job %q is declared in code: use Override to change it, or choose another name", name))
 }
 
 // Override replaces a job's override. An empty spec clears it.

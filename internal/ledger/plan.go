@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -179,6 +180,13 @@ func checkDuration(what string, d time.Duration) error {
 
 func (p *Plan) sameSchedule(other *Plan) bool {
 	return p.When == other.When && (p.When.Kind != WhenCron || cmp.Or(p.ResolvedZone, "UTC") == cmp.Or(other.ResolvedZone, "UTC"))
+}
+
+// Kinds returns the names of the options that an encoded Spec sets, sorted.
+func Kinds(spec string) []string {
+	var set map[string]json.RawMessage
+	_ = json.Unmarshal([]byte(spec), &set) // an empty or unreadable one sets none
+	return slices.Sorted(maps.Keys(set))
 }
 
 // FindCycle follows Then from a job, and returns an error if that leads back to it.

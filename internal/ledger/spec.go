@@ -125,6 +125,17 @@ func (s Spec) Encode() (string, error) {
 	return string(data), err
 }
 
+// InZone returns an encoded Spec with its AppZone set.
+func InZone(encoded, zone string) string {
+	var s Spec
+	if zone == "" || json.Unmarshal([]byte(encoded), &s) != nil {
+		return encoded
+	}
+	s.AppZone = zone
+	data, _ := json.Marshal(s) // it was JSON a moment ago
+	return string(data)
+}
+
 func checkText(what, text string, limit int) error {
 	if err := CheckSize(what, text, limit); err != nil {
 		return err

@@ -15,6 +15,8 @@ type Claim struct {
 	Won, Exists bool
 	// Stop is why the task must not start, or "".
 	Stop string
+	// Last is what a ticket that exists and was not won says of its attempt.
+	Last *Report
 }
 
 // Claim takes the named tickets. With the same nonce it gives the same answer, so it may be repeated.
@@ -32,6 +34,10 @@ func (l *Ledger) Claim(ctx context.Context, peer, nonce string, names []string) 
 		c := &claims[i]
 		c.Assignment, c.Won = claimedWith(nonce, values[0][i])
 		c.Exists, c.Stop = values[0][i] != "", stops[name]
+		if c.Exists && !c.Won {
+			last, _ := readTicket(name, values[0][i])
+			c.Last = &last
+		}
 		if !c.Won || !c.ParamsInRun {
 			continue
 		}
@@ -42,7 +48,7 @@ func (l *Ledger) Claim(ctx context.Context, peer, nonce string, names []string) 
 				return nil, err
 			}
 			if runs[0] == nil {
-				c.Won = false
+				c.Won, c.Last = false, &Report{Ticket: name}
 				continue
 			}
 			params = map[string]string{id: runs[0].Params}

@@ -1,0 +1,31 @@
+package jobkit
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/x/jobkit/internal/ledger"
+	"github.com/x/jobkit/internal/schedule"
+)
+
+const maxNextTimes = 100_000
+
+// NextTimes returns the first n ticks of a [Cron] spec after a time, or fewer if
+// the spec ends. They are in UTC unless the spec starts with a zone, as in
+// "CRON_TZ=Asia/Shanghai 0 3 * * *". n may be up to 100,000.
+func NextTimes(spec string, after time.Time, n int) ([]time.Time, error) {
+	if n < 0 || n > maxNextTimes {
+		return nil, ledger.Invalid(fmt.Errorf("the number of times is %d and must be from 0 to %d", n, maxNextTimes))
+	}
+	cron, err := schedule.Parse(spec, nil)
+	if err != nil {
+		return nil, ledger.Invalid(err)
+	}
+	var times []time.Time
+	for ok := true; len(times) < n; times = append(times, after) {
+		if after, ok = cron.Next(after); !ok {
+			break
+		}
+	}
+	return times, nil
+}

@@ -1,0 +1,188 @@
+package jobkit
+
+import (
+	"context"
+	"log/slog"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/x/jobkit/internal/ledger"
+)
+
+// Event is something that whoever is on call may want to hear of; see [Config.OnEvent].
+// Fields that do not apply to its Kind are empty.
+type Event struct {
+	Kind  EventKind
+	Time  time.Time
+	Job   string
+	RunID RunID
+	// Shard is the task's index, in the events about a task.
+	Shard int
+	// Peer is the [Config.Name] of the peer that it is about.
+	Peer string
+	// Message gives the cause, for people to read.
+	Message string
+}
+
+// EventKind says what an [Event] is about. Later releases may add kinds.
+type EventKind string
+
+// The kinds of event.
+const (
+	// EventRunFailed: a run failed, with no retry left.
+	EventRunFailed = EventKind(ledger.EventRunFailed)
+	// EventRunSkipped: the overlap policy or a full queue kept a run from starting.
+	EventRunSkipped = EventKind(ledger.EventRunSkipped)
+	// EventRunMissed: the misfire policy kept ticks from running.
+	EventRunMissed = EventKind(ledger.EventRunMissed)
+	// EventTaskTimedOut: an attempt passed its Timeout. It may yet be retried.
+	EventTaskTimedOut = EventKind(ledger.EventTaskTimedOut)
+	// EventTaskLost: an attempt was lost with its peer. It may yet start again.
+	EventTaskLost = EventKind(ledger.EventTaskLost)
+	// EventTaskStuck: a handler has not returned 5 s after its context ended.
+	EventTaskStuck = EventKind(ledger.EventTaskStuck)
+	// EventJobBroken: a job's stored record or options cannot be used.
+	EventJobBroken = EventKind(ledger.EventJobBroken)
+	// EventLeaderElected: this replica leads.
+	EventLeaderElected = EventKind(ledger.EventLeaderElected)
+	// EventLeaderResigned: this replica no longer leads.
+	EventLeaderResigned = EventKind(ledger.EventLeaderResigned)
+	// EventPeerJoined: this replica has registered.
+	EventPeerJoined = EventKind(ledger.EventPeerJoined)
+	// EventPeerLeft: this replica has drained.
+	EventPeerLeft = EventKind(ledger.EventPeerLeft)
+	// EventPeerLost: the leader gave up on a peer that crashed or went silent.
+	EventPeerLost = EventKind(ledger.EventPeerLost)
+	// EventPeerUnreachable: the leader's dispatches to a peer fail.
+	EventPeerUnreachable = EventKind(ledger.EventPeerUnreachable)
+	// EventClockSkew: this replica's clock is over a second from Redis's.
+	EventClockSkew = EventKind(ledger.EventClockSkew)
+	// EventRedisLost: this replica cannot write to Redis.
+	EventRedisLost = EventKind(ledger.EventRedisLost)
+	// EventRedisBack: it can again.
+	EventRedisBack = EventKind(ledger.EventRedisBack)
+	// EventDataLost: this replica found the app's data gone from Redis.
+	EventDataLost = EventKind(ledger.EventDataLost)
+)
+
+const (
+	eventQueueSize = 1024
+	// eventFlushTimeout is how long Run waits for a slow OnEvent before it returns.
+	eventFlushTimeout = time.Second
+)
+
+// events sends each event to the log and to OnEvent. They have a queue each, so neither holds up the other.
+type events struct {
+	log             *slog.Logger
+	toLog, toNotify eventQueue
+}
+
+func newEvents(c Config) *events {
+	e := &events{log: c.Logger.With("app", c.App, "replica", c.Name)}
+	e.toLog.deliver = e.write
+	if c.OnEvent != nil {
+		e.toNotify.deliver = func(event Event) {
+			defer func() {
+				if p := recover(); p != nil {
+					e.log.Error("OnEvent panicked", "panic", p, "stack", string(debug.Stack()))
+				}
+			}()
+			c.OnEvent(event)
+		}
+	}
+	return e
+}
+
+func (e *events) emit(from ledger.Event) {
+	event := Event{EventKind(from.Kind), time.Now(), from.Job, RunID(from.Run), from.Shard, from.Peer, from.Message}
+	e.toLog.push(event)
+	e.toNotify.push(event)
+}
+
+func (e *events) write(event Event) {
+	level := slog.LevelWarn
+	switch event.Kind {
+	case EventRunSkipped:
+		level = slog.LevelDebug // with OverlapSkip it is routine
+	case EventLeaderElected, EventLeaderResigned, EventPeerJoined, EventPeerLeft, EventRedisBack:
+		level = slog.LevelInfo
+	case EventRunFailed, EventJobBroken, EventRedisLost, EventDataLost:
+		level = slog.LevelError
+	}
+	var attrs []slog.Attr
+	for _, attr := range [...][2]string{{"job", event.Job}, {"run", string(event.RunID)}, {"peer", event.Peer}, {"detail", event.Message}} {
+		if attr[1] != "" {
+			attrs = append(attrs, slog.String(attr[0], attr[1]))
+		}
+	}
+	e.log.LogAttrs(context.Background(), level, "jobkit: "+string(event.Kind), attrs...)
+}
+
+func (e *events) flush() {
+	timeout := time.NewTimer(eventFlushTimeout)
+	defer timeout.Stop()
+	for _, q := range [...]*eventQueue{&e.toLog, &e.toNotify} {
+		select {
+		case <-q.emptied():
+		case <-timeout.C:
+			return
+		}
+	}
+}
+
+// eventQueue has a goroutine only while it holds events, so it also serves a Scheduler that never runs.
+type eventQueue struct {
+	deliver func(Event)
+	dropped atomic.Int64
+
+	mu      sync.Mutex
+	pending []Event
+	// done is closed when the goroutine ends, and is nil while there is none.
+	done chan struct{}
+}
+
+func (q *eventQueue) push(event Event) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	switch {
+	case q.deliver == nil:
+	case len(q.pending) >= eventQueueSize:
+		q.dropped.Add(1)
+	default:
+		if q.pending = append(q.pending, event); q.done == nil {
+			q.done = make(chan struct{})
+			go q.drain()
+		}
+	}
+}
+
+func (q *eventQueue) drain() {
+	for event, ok := q.next(); ok; event, ok = q.next() {
+		q.deliver(event)
+	}
+}
+
+func (q *eventQueue) next() (event Event, ok bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.pending) == 0 {
+		close(q.done)
+		q.pending, q.done = nil, nil
+		return Event{}, false
+	}
+	event, q.pending = q.pending[0], q.pending[1:]
+	return event, true
+}
+
+func (q *eventQueue) emptied() <-chan struct{} {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.done != nil {
+		return q.done
+	}
+	closed := make(chan struct{})
+	close(closed)
+	return closed
+}

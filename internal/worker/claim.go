@@ -1,0 +1,94 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"time"
+
+	"github.com/x/jobkit/internal/hint"
+	"github.com/x/jobkit/internal/ledger"
+)
+
+const ticketsPerClaim = 500
+
+// claimLoop also polls, so a poll never misses a ticket that was claimed meanwhile.
+func (w *Worker) claimLoop(ctx context.Context) {
+	for nextPoll := time.Now(); ctx.Err() == nil; {
+		w.mu.Lock()
+		pollDue := w.pollDue || !time.Now().Before(nextPoll)
+		w.pollDue = false
+		w.mu.Unlock()
+		if pollDue {
+			nextPoll = time.Now().Add(w.Beat)
+			w.try(&w.claimBusy, func() error { return w.poll(ctx) })
+		}
+		if names := w.nextOffered(); len(names) > 0 {
+			w.claim(ctx, names)
+		} else {
+			hint.Sleep(ctx, time.Until(nextPoll), w.claimWake)
+		}
+	}
+}
+
+// nextOffered takes as many new tickets as there are free workers.
+func (w *Worker) nextOffered() []string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.draining.Load() {
+		w.offered = nil
+	}
+	limit := min(len(w.offered), ticketsPerClaim, w.Workers-w.running)
+	if limit <= 0 {
+		return nil
+	}
+	names, seen := make([]string, 0, limit), make(map[string]struct{}, limit)
+	for len(names) < limit && len(w.offered) > 0 {
+		name := w.offered[0]
+		w.offered = w.offered[1:]
+		if _, twice := seen[name]; !twice && w.tasks[name] == nil {
+			names, seen[name] = append(names, name), struct{}{}
+		}
+	}
+	w.claiming = len(names) > 0
+	return names
+}
+
+func (w *Worker) claim(ctx context.Context, names []string) {
+	var claims []ledger.Claim
+	nonce := rand.Text()[:ledger.NonceSize]
+	// An unanswered claim may have been made, and only the same nonce can tell.
+	w.persist(ctx, &w.claimBusy, func() (err error) {
+		claims, err = w.Ledger.Claim(ctx, w.ID, nonce, names)
+		return err
+	})
+	now := w.now()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for i := range claims {
+		name, claim := names[i], &claims[i]
+		remembered, _ := w.finished.Peek(name)
+		switch {
+		case !claim.Exists:
+		case remembered != nil:
+			w.resend(remembered.Report, remembered.patience)
+		case !claim.Won:
+			w.resend(orphaned(*claim.Last, now), 0)
+		case claim.Stop != "" || w.lapsed || w.draining.Load():
+			w.resend(ledger.Report{Ticket: name, Outcome: ledger.AttemptDeclined, Ended: now}, 0)
+		default:
+			w.start(name, claim.Assignment, now)
+		}
+	}
+	w.claiming = false
+	w.idle.Raise()
+}
+
+// orphaned closes a claim that this peer has no record of, which only a failover leaves behind.
+func orphaned(last ledger.Report, now int64) ledger.Report {
+	if last.Outcome == 0 {
+		last.Outcome, last.Error = ledger.AttemptLost, "Redis lost the record of how it ended"
+	}
+	last.Started, last.Ended = cmp.Or(last.Started, now), cmp.Or(last.Ended, now)
+	return last
+}

@@ -1,0 +1,73 @@
+package worker
+
+import (
+	"context"
+	"time"
+
+	"github.com/x/jobkit/internal/ledger"
+)
+
+// poll compares the store's view of this peer with its own. Dispatches only make that happen sooner.
+func (w *Worker) poll(ctx context.Context) error {
+	duties, err := w.Ledger.Poll(ctx, w.ID, w.Catalog.Hash)
+	if err != nil {
+		return err
+	}
+	w.reconcile(duties)
+	if duties.Published && duties.Epoch == w.epoch {
+		return nil
+	}
+	epoch, err := w.Ledger.Publish(ctx, w.Catalog, w.epoch)
+	if err != nil {
+		return err
+	}
+	if epoch != w.epoch {
+		w.Ledger.Emit(ledger.Event{
+			Kind: ledger.EventDataLost, Peer: w.Name,
+			Message: "Redis lost the app's data, history, pauses, overrides and defined jobs included; jobs from code resume from now",
+		})
+	}
+	w.epoch = epoch
+	w.beatWake.Raise()
+	return w.Ledger.Tell(ctx, ledger.Note{Kind: ledger.NotePeers})
+}
+
+func (w *Worker) reconcile(duties ledger.Duties) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	held := make(map[string]struct{}, len(duties.Tickets))
+	waiting := make(map[string]struct{}, len(w.offered))
+	for _, name := range w.offered {
+		waiting[name] = struct{}{}
+	}
+	for _, name := range duties.Tickets {
+		held[name] = struct{}{}
+		if _, known := waiting[name]; known || w.tasks[name] != nil {
+			continue
+		}
+		// A finished attempt's ticket stays until the leader has read its report.
+		if m, ok := w.finished.Peek(name); !ok || time.Since(m.sent) >= m.patience {
+			w.offered = append(w.offered, name)
+		}
+	}
+	for name, t := range w.tasks {
+		if _, ok := held[name]; !ok {
+			w.revoke(t)
+		} else if reason, ok := duties.Stops[name]; ok {
+			t.stop(ErrCanceled, reason)
+		}
+	}
+}
+
+// revoke ends a task whose ticket is gone. The caller holds w.mu.
+func (w *Worker) revoke(t *Task) {
+	if t.revoked {
+		return
+	}
+	t.revoked = true
+	t.stop(ErrLost, "the task was taken from peer "+w.Name)
+	t.release()
+	if !t.returned {
+		w.revoked++
+	}
+}

@@ -1,0 +1,171 @@
+package jobkit
+
+import (
+	"strings"
+	"time"
+
+	"github.com/x/jobkit/internal/ledger"
+	"github.com/x/jobkit/shard"
+)
+
+// RunID names a run. A tick's derives from the job and the scheduled time.
+// It contains the job's name, so escape it in a URL; its form is otherwise not promised.
+type RunID string
+
+func (id RunID) clean() string { return strings.TrimSpace(string(id)) }
+
+// State is where a run or a task stands.
+type State string
+
+// The states. A task is never skipped or missed.
+const (
+	// StateQueued is waiting; [RunInfo.Reason] says for what.
+	StateQueued State = "queued"
+	// StateRunning has started, and may be between attempts.
+	StateRunning State = "running"
+	// StateSucceeded has succeeded in every shard.
+	StateSucceeded State = "succeeded"
+	// StateFailed has a shard that failed with no retry left. The other shards ran to their end.
+	StateFailed State = "failed"
+	// StateCanceled was canceled, replaced, or its job removed.
+	StateCanceled State = "canceled"
+	// StateSkipped never started, because of the overlap policy or a full queue.
+	StateSkipped State = "skipped"
+	// StateMissed counts the ticks that the misfire policy did not run.
+	StateMissed State = "missed"
+)
+
+// Final reports whether the run or task has ended. Only [Scheduler.Retry] changes such a state.
+func (s State) Final() bool { return s != StateQueued && s != StateRunning }
+
+func stateOf(s ledger.State) State { return State(s.String()) }
+
+// Cause is what made a run.
+type Cause string
+
+// The causes.
+const (
+	// CauseTick is the job's schedule.
+	CauseTick Cause = "tick"
+	// CauseMisfire is the schedule too, when the misfire policy settled a backlog.
+	CauseMisfire Cause = "misfire"
+	// CauseManual is [Scheduler.Trigger].
+	CauseManual Cause = "manual"
+	// CauseParent is another job's [Then].
+	CauseParent Cause = "parent"
+)
+
+// Outcome is how an attempt ended. It is "" while the attempt runs.
+type Outcome string
+
+// The outcomes.
+const (
+	// OutcomeSucceeded returned nil.
+	OutcomeSucceeded Outcome = "succeeded"
+	// OutcomeFailed returned an error or panicked.
+	OutcomeFailed Outcome = "failed"
+	// OutcomeTimedOut passed its [Timeout].
+	OutcomeTimedOut Outcome = "timed-out"
+	// OutcomeCanceled belonged to a run that was canceled.
+	OutcomeCanceled Outcome = "canceled"
+	// OutcomeLost went with its peer. It spends no retry.
+	OutcomeLost Outcome = "lost"
+	// OutcomeHandedBack was cut short by a shutdown. It spends no retry.
+	OutcomeHandedBack Outcome = "handed-back"
+)
+
+// RunInfo is the record of a run. Its times are by Redis's clock, in UTC, and zero for none.
+type RunInfo struct {
+	ID    RunID
+	Job   string
+	State State
+	Cause Cause
+	// Reason says why the run waits, or why it did not succeed.
+	Reason string
+	Params string
+	// ScheduledAt is the tick, or the trigger's time. For a missed run it is the first tick missed.
+	ScheduledAt time.Time
+	// CreatedAt is when the record was made, and StartedAt when its first task was assigned.
+	CreatedAt, StartedAt, EndedAt time.Time
+	// Missed is the number of ticks that a missed run stands for.
+	Missed   int64
+	Parent   RunID
+	Children []RunID
+	// Shards is the number of tasks. It is 0 until the run's turn comes, and frozen from then on.
+	Shards int
+	// Tasks are in the order of their shards.
+	Tasks []TaskInfo
+}
+
+// TaskInfo is the record of one shard of a run.
+type TaskInfo struct {
+	Shard      shard.Shard
+	ShardParam string
+	State      State
+	// Peer is the name of the peer that has the task, or had it last.
+	Peer string
+	// Done and Total are the latest [Task.Progress].
+	Done, Total    int64
+	Cursor, Result string
+	// RetryAt is when its backoff ends.
+	RetryAt time.Time
+	// Stuck says that its handler ignores its ended context; see [Force].
+	Stuck bool
+	// Attempts are the latest 25, oldest first.
+	Attempts []AttemptInfo
+}
+
+// AttemptInfo is the record of one start of a handler.
+type AttemptInfo struct {
+	// Number is [Task.Attempt].
+	Number int
+	// Peer is a [Config.Name].
+	Peer string
+	// EndedAt is zero until the handler has returned or been given up on, which can be after Outcome is known.
+	StartedAt, EndedAt time.Time
+	Outcome            Outcome
+	// Error is cut at 8 KiB. For a panic it has the stack.
+	Error string
+}
+
+var (
+	causes = map[ledger.Cause]Cause{
+		ledger.ByTick: CauseTick, ledger.ByMisfire: CauseMisfire, ledger.ByHand: CauseManual, ledger.ByParent: CauseParent,
+	}
+	outcomes = map[ledger.Outcome]Outcome{
+		ledger.AttemptSucceeded: OutcomeSucceeded, ledger.AttemptFailed: OutcomeFailed, ledger.AttemptTimedOut: OutcomeTimedOut,
+		ledger.AttemptCanceled: OutcomeCanceled, ledger.AttemptLost: OutcomeLost, ledger.AttemptHandedBack: OutcomeHandedBack,
+	}
+)
+
+func runInfo(r *ledger.Run) RunInfo {
+	info := RunInfo{
+		ID: RunID(r.ID), Job: ledger.JobOf(r.ID), State: stateOf(r.State), Cause: causes[r.Cause], Reason: r.Reason, Params: r.Params,
+		ScheduledAt: timeOf(r.Scheduled), CreatedAt: time.UnixMicro(r.Order).UTC(), StartedAt: timeOf(r.Started), EndedAt: timeOf(r.Ended),
+		Missed: r.MissedTicks, Parent: RunID(r.Parent), Shards: r.Total,
+	}
+	for _, child := range r.Children {
+		info.Children = append(info.Children, RunID(child))
+	}
+	for i := range r.Tasks {
+		info.Tasks = append(info.Tasks, taskInfo(&r.Tasks[i], shard.Shard{Index: i, Total: r.Total}))
+	}
+	return info
+}
+
+func taskInfo(t *ledger.Task, s shard.Shard) TaskInfo {
+	info := TaskInfo{
+		Shard: s, ShardParam: t.Param, State: stateOf(t.State), Peer: t.PeerName,
+		Done: t.Done, Total: t.Size, Cursor: t.Cursor, Result: t.Result, Stuck: t.Stuck,
+	}
+	if t.State == ledger.Queued {
+		info.RetryAt = timeOf(t.NotBefore)
+	}
+	for _, a := range t.Attempts {
+		info.Attempts = append(info.Attempts, AttemptInfo{a.Number, a.Peer, timeOf(a.Started), timeOf(a.Ended), outcomes[a.Outcome], a.Error})
+		if t.Peer == "" {
+			info.Peer = a.Peer
+		}
+	}
+	return info
+}

@@ -1,0 +1,184 @@
+package jobkit
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/x/jobkit/internal/driver"
+	"github.com/x/jobkit/internal/leader"
+	"github.com/x/jobkit/internal/ledger"
+	"github.com/x/jobkit/internal/transport"
+	"github.com/x/jobkit/internal/worker"
+	"github.com/x/jobkit/lock"
+)
+
+// Scheduler is one replica's part in an app. Its operations act on the whole
+// app, and also work without Run. It is safe for concurrent use.
+type Scheduler struct {
+	config  Config
+	conn    driver.Conn
+	ledger  *ledger.Ledger
+	events  *events
+	started atomic.Bool
+	// peer is nil while Run is not running.
+	peer atomic.Pointer[peer]
+}
+
+// peer is one call of Run.
+type peer struct {
+	worker   *worker.Worker
+	leader   *leader.Leader
+	endpoint http.Handler
+}
+
+// New checks the configuration and every declared job, and reports all that is wrong. It does no I/O.
+func New(c Config) (*Scheduler, error) {
+	c, configErr := c.resolve()
+	s, plans := &Scheduler{config: c}, ledger.NewPlans()
+	var driverErr error
+	if c.Driver != nil {
+		s.conn, driverErr = driver.Connect(c.Driver, c.App)
+	}
+	if err := errors.Join(configErr, inField("Driver", driverErr), c.Mux.check(plans, c.Zone)); err != nil {
+		return nil, fmt.Errorf("jobkit: %w", err)
+	}
+	s.events = newEvents(c)
+	s.ledger = &ledger.Ledger{
+		Store: s.conn.Store, Plans: plans, Retention: ledger.Retention(c.Retention), MisfireAfter: c.MisfireAfter, Emit: s.events.emit,
+	}
+	return s, nil
+}
+
+// Run is [New], then [Scheduler.Run].
+func Run(ctx context.Context, c Config) error {
+	s, err := New(c)
+	if err != nil {
+		return err
+	}
+	return s.Run(ctx)
+}
+
+// Run joins the app as a new peer, and blocks until ctx ends. It waits for a
+// Redis that is down, and returns an error at once for a bad declaration, an
+// address that it cannot bind, refused credentials, or data in a newer format.
+//
+// When ctx ends it refuses new tasks, resigns as leader, lets handlers finish
+// until [Config.DrainTimeout], cancels the rest with [ErrShutdown], stores their
+// results and deregisters. It then returns nil, unless results could not be stored.
+// It returns in bounded time, whatever the handlers do, and may be called again.
+func (s *Scheduler) Run(ctx context.Context) error {
+	if s.started.Swap(true) {
+		return errors.New("jobkit: this Scheduler is already running")
+	}
+	defer s.started.Store(false)
+	if err := s.run(ctx); err != nil {
+		return fmt.Errorf("jobkit: %w", err)
+	}
+	return nil
+}
+
+func (s *Scheduler) run(parent context.Context) error {
+	c := s.config
+	jobs, thaw := c.Mux.freeze()
+	defer thaw()
+	catalog, err := newCatalog(jobs, c.Zone)
+	if err := errors.Join(err, c.Mux.check(s.ledger.Plans, c.Zone)); err != nil {
+		return err
+	}
+	defer s.conn.Wait()
+	defer s.events.flush()
+	ctx, fail := context.WithCancelCause(parent)
+	defer fail(nil)
+
+	p := s.newPeer(catalog, s.handler(jobs), fail)
+	defer p.leader.Client.Close()
+	s.peer.Store(p)
+	defer s.peer.Store(nil)
+	closeEndpoint, err := s.join(ctx, p)
+	if closeEndpoint == nil {
+		return err
+	}
+	defer closeEndpoint()
+	p.worker.Start(ctx)
+	s.announce(ctx, catalog)
+
+	// The worker refuses before the lease is free, so the next leader gives it nothing.
+	leading, resign := context.WithCancel(context.WithoutCancel(ctx))
+	var election sync.WaitGroup
+	election.Go(func() { s.election(p).Run(leading) })
+	<-ctx.Done()
+	p.worker.Refuse()
+	resign()
+	err = p.worker.Drain()
+	election.Wait()
+	if cause := context.Cause(ctx); !errors.Is(cause, context.Cause(parent)) {
+		return cause
+	}
+	return err
+}
+
+func (s *Scheduler) newPeer(catalog *ledger.Catalog, handle HandlerFunc, fail func(error)) *peer {
+	const idSize = 12
+	c, id, token := s.config, rand.Text()[:idSize], rand.Text()
+	w := worker.New(worker.Config{
+		ID: id, Name: c.Name, Token: token, Ledger: s.ledger, Registry: s.conn.Registry, Lease: s.conn.Lease, Catalog: catalog,
+		Handle:  func(ctx context.Context, t *worker.Task) error { return handle(ctx, (*Task)(t)) },
+		Workers: c.Workers, Beat: c.Heartbeat, TTL: c.PeerTTL, DrainTimeout: c.DrainTimeout, Log: c.Logger, Fail: fail,
+	})
+	l := &leader.Leader{
+		Ledger: s.ledger, Registry: s.conn.Registry, Client: transport.NewClient(c.TLS, s.conn.Network),
+		Catalog: catalog, Beat: c.Heartbeat, Log: s.events.log,
+	}
+	return &peer{w, l, transport.Handler(id, token, w.Receive)}
+}
+
+// handler finds each task's handler, inside the middleware.
+func (s *Scheduler) handler(jobs map[string]*declaration) HandlerFunc {
+	fns := make(map[string]HandlerFunc, len(jobs)) // a handler may outlive Run, and with it the freeze
+	for name, d := range jobs {
+		fns[name] = d.fn
+	}
+	handle := HandlerFunc(func(ctx context.Context, t *Task) error {
+		return fns[cmp.Or(t.assignment().Handler, t.Job())](ctx, t)
+	})
+	for _, wrap := range slices.Backward(s.config.Middleware) {
+		handle = wrap(handle)
+	}
+	return handle
+}
+
+func (s *Scheduler) election(p *peer) lock.Election {
+	return lock.Election{
+		Lease: s.conn.Lease, Name: p.worker.ID, TTL: s.config.LeaseTTL,
+		Healthy: func() bool { return p.leader.Stalled() == 0 },
+		Lead: func(ctx context.Context, token string) {
+			s.events.emit(ledger.Event{Kind: ledger.EventLeaderElected, Peer: s.config.Name})
+			defer s.events.emit(ledger.Event{Kind: ledger.EventLeaderResigned, Peer: s.config.Name})
+			p.leader.Lead(ctx, token)
+		},
+	}
+}
+
+// Check is for a liveness probe. It returns an error if Run is not running, or
+// one of this replica's loops is wedged. An outage of Redis is no failure, since a restart would not mend it.
+func (s *Scheduler) Check() error {
+	p := s.peer.Load()
+	if p == nil {
+		return errors.New("jobkit: the scheduler is not running")
+	}
+	if d := p.leader.Stalled(); d > 0 {
+		return fmt.Errorf("jobkit: the leader's scan has been stalled for %v", d.Round(time.Second))
+	}
+	if d := p.worker.Stalled(); d > 0 {
+		return fmt.Errorf("jobkit: the worker has been stalled for %v", d.Round(time.Second))
+	}
+	return nil
+}

@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"context"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/x/jobkit/internal/ledger"
 )
@@ -14,10 +16,8 @@ import (
 func (t *Task) Logger() *slog.Logger {
 	t.loggerOnce.Do(func() {
 		host := t.host.With("job", ledger.JobOf(t.run), "run", t.run, "shard", t.shard, "attempt", t.assignment.Attempt)
-		if t.logger = host; t.worker != nil {
-			buffer := new(lineBuffer)
-			t.logger = slog.New(slog.NewMultiHandler(host.Handler(), storedLog{t, buffer, slog.NewTextHandler(buffer, nil)}))
-		}
+		buffer := new(lineBuffer)
+		t.logger = slog.New(slog.NewMultiHandler(host.Handler(), storedLog{t, buffer, slog.NewTextHandler(buffer, nil)}))
 	})
 	return t.logger
 }
@@ -66,7 +66,7 @@ func (h storedLog) spell(ctx context.Context, bare slog.Record) (string, error) 
 }
 
 func (t *Task) log(level slog.Level, text string) {
-	line := ledger.LogLine{Time: t.worker.now(), Level: int(level), Attempt: t.assignment.Attempt, Text: ledger.Cut(text, ledger.MaxLineBytes)}
+	line := ledger.LogLine{Time: t.now(), Level: int(level), Attempt: t.assignment.Attempt, Text: ledger.Cut(text, ledger.MaxLineBytes)}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.returned || t.revoked {
@@ -81,4 +81,18 @@ func (t *Task) log(level slog.Level, text string) {
 		t.lines, t.lineBytes = t.lines[1:], t.lineBytes-t.lines[0].Cost()
 	}
 	t.sendSoon()
+}
+
+// Lines returns the lines that are not sent yet, which for a lone task is its whole log.
+func (t *Task) Lines() []ledger.LogLine {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Clone(t.lines)
+}
+
+func (t *Task) now() int64 {
+	if t.worker == nil {
+		return time.Now().UnixMilli()
+	}
+	return t.worker.now()
 }

@@ -3,11 +3,8 @@ package driver
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
-
-	"github.com/x/jobkit/internal/store"
 )
 
 // detacher lets a caller leave when its context ends, which go-redis does not while it reads.
@@ -59,22 +56,4 @@ func (d *detacher) wait() {
 		case <-time.After(time.Second):
 		}
 	}
-}
-
-// copyingStore passes on a copy of each batch, because an abandoned call may
-// still be reading it when the caller changes the original.
-type copyingStore struct{ store.Store }
-
-func (s copyingStore) Do(ctx context.Context, b *store.Batch) (store.Reply, error) {
-	own := *b
-	own.Checks, own.Writes, own.Reads = cloneSteps(b.Checks), cloneSteps(b.Writes), cloneSteps(b.Reads)
-	return s.Store.Do(ctx, &own)
-}
-
-func cloneSteps(steps []store.Step) []store.Step {
-	steps = slices.Clone(steps)
-	for i := range steps {
-		steps[i].Args = slices.Clone(steps[i].Args)
-	}
-	return steps
 }

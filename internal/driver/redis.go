@@ -42,7 +42,6 @@ func Redis(c redis.UniversalClient) Driver {
 			},
 			Wait: calls.wait,
 		}, calls.around)
-		conn.Store = copyingStore{conn.Store}
 		return conn, nil
 	})
 }

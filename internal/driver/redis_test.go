@@ -92,18 +92,6 @@ func TestCallsTimeOutButWatchesDoNot(t *testing.T) {
 }
 
 // The race detector is the judge of this test.
-func TestBatchIsTheCallersAgainOnceDoReturns(t *testing.T) {
-	conn := onRedis(t, redistest.Start(t).Client(t))
-	defer conn.Wait()
-	ctx, cancel := context.WithCancel(t.Context())
-	cancel()
-	var b store.Batch
-	for range 50 {
-		b.Put("jobs", "a", "1")
-		assert.ErrorIs(t, errorOf(conn.Store.Do(ctx, &b)), context.Canceled)
-	}
-}
-
 func TestWarnings(t *testing.T) {
 	server := redistest.Start(t)
 	c := server.Client(t)

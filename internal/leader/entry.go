@@ -23,6 +23,8 @@ type entry struct {
 	heldUntil time.Time
 	// batched is set while it is in the batch being made.
 	batched bool
+	// ticks is how many it may fire in that batch.
+	ticks int
 }
 
 // inputs stay until the batch that applies them is committed, so they survive a conflict.
@@ -82,12 +84,12 @@ func (t *term) entry(name string) *entry {
 // setJob replaces the cached job, and keeps the peers' counts of tickets in step.
 func (t *term) setJob(e *entry, j *ledger.Job) {
 	if e.job != nil {
-		for peer, n := range e.job.Held {
+		for peer, n := range e.job.Held.All {
 			t.Count(peer, -n)
 		}
 	}
 	if e.job = j; j != nil {
-		for peer, n := range j.Held {
+		for peer, n := range j.Held.All {
 			t.Count(peer, n)
 		}
 	}

@@ -10,8 +10,14 @@ import (
 	"github.com/x/jobkit/internal/ledger"
 )
 
-// maxBatch is the most jobs in one write.
-const maxBatch = 250
+const (
+	// maxBatch is the most jobs in one write.
+	maxBatch = 400
+	// From manyJobs on, one condition on the whole app is much cheaper than one for each job.
+	manyJobs = 32
+	// ticksPerJob keeps one job's backlog from filling a whole write.
+	ticksPerJob = 200
+)
 
 // fire advances one batch of jobs and commits it, and reports whether there were any.
 func (t *term) fire(ctx context.Context) (bool, error) {
@@ -22,6 +28,10 @@ func (t *term) fire(ctx context.Context) (bool, error) {
 	}
 	c := t.Ledger.NewChange()
 	c.World, c.Outlook, c.Horizon = t, t.outlook, t.horizon.UnixMilli()
+	c.Batch.Records = len(batch)
+	if len(batch) >= manyJobs && time.Since(t.editedAt) > t.Beat {
+		c.ExpectNoEdits(t.edited)
+	}
 
 	// Reports come first, since they free workers and overlap slots.
 	settling := 0
@@ -36,7 +46,7 @@ func (t *term) fire(ctx context.Context) (bool, error) {
 			e.job.Flag(c)
 			continue
 		}
-		e.job.Advance(c)
+		e.job.Advance(c, e.ticks)
 		needs[i] = e.job.Save(c)
 	}
 
@@ -66,15 +76,21 @@ func nextHead() string { return strconv.FormatUint(rand.Uint64(), 36) }
 
 // gather takes the next batch from the queues. The first waited of its jobs were waiting for room.
 func (t *term) gather() (batch []*entry, waited int) {
-	now := t.now()
+	now, saturated := t.now(), t.pace.saturated() && len(t.queues[due]) > 0
 	take := func(queue, n int) {
 		for n = min(n, len(t.queues[queue])); n > 0 && len(batch) < t.batchLimit; n-- {
-			switch e := t.pop(queue); {
-			case e.batched:
+			e := t.pop(queue)
+			switch {
 			case now.Before(e.heldUntil):
 				t.schedule(e, e.heldUntil)
-			default:
-				e.batched, batch = true, append(batch, e)
+			case !e.batched:
+				e.batched, e.ticks, batch = true, 0, append(batch, e)
+			}
+			// At full speed, each job gets one tick when its turn comes. The rest cost nothing while they stay behind its cursor.
+			if !saturated {
+				e.ticks = ticksPerJob
+			} else if queue == due {
+				e.ticks = 1
 			}
 		}
 	}
@@ -88,15 +104,18 @@ func (t *term) gather() (batch []*entry, waited int) {
 	}
 	waited, t.roomChanged = len(batch), false
 	overdue := t.lag() >= t.patience()
-	if overdue {
+	if overdue && !saturated {
 		take(due, t.batchLimit/4) // a flood of triggers must not starve the ticks
+	} else if overdue {
+		take(due, min(room, t.batchLimit/4))
 	}
+	early := len(batch)
 	take(urgent, t.batchLimit)
 	// A tick that would only queue for a worker costs two more writes, so it waits here for a while.
-	if capacity == 0 || overdue {
+	if capacity == 0 || (overdue && !saturated) {
 		take(due, t.batchLimit)
 	} else {
-		take(due, room+freeing-waited)
+		take(due, room+freeing-early)
 	}
 	// A little of the rest rides along, so that it ends under any load.
 	spare := t.batchLimit
@@ -155,7 +174,7 @@ func (t *term) apply(c *ledger.Change, e *entry, runs map[string]*ledger.Run) {
 
 // retry drops a batch that met a conflict. Smaller batches are less likely to meet the next.
 func (t *term) retry(batch []*entry) {
-	t.batchLimit = max(len(batch)/2, 1)
+	t.batchLimit, t.editedAt = max(len(batch)/2, 1), time.Now()
 	for _, e := range batch {
 		for _, audit := range e.audits {
 			t.suspect(audit.Peer) // its tickets may be what changed

@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	notesPerRead = 250
+	notesPerRead   = 250
+	resultsCanWait = 50 * time.Millisecond
 	// holdFor bounds how long an operator, who may have died, keeps a job from running.
 	holdFor = 500 * time.Millisecond
 )
@@ -22,6 +23,12 @@ type inbox struct {
 	moreNotes bool
 	// unsettled counts the entries that have inputs from notes.
 	unsettled int
+	readAt    time.Time
+	// surveyed says that the peers were surveyed since the inbox was last read to its end.
+	surveyed bool
+	// edited marks the last change by an operator whose note was read, and editedAt is when one was last noticed.
+	edited   string
+	editedAt time.Time
 }
 
 // ack adds the removal of the notes that were read to a batch that settles the last of them.
@@ -34,16 +41,19 @@ func (t *term) ack(b *store.Batch, settling int) bool {
 }
 
 func (t *term) readInbox(ctx context.Context) error {
-	if len(t.queues[urgent]) > 0 || !t.posted.Take() && !t.moreNotes {
+	if len(t.queues[urgent]) > 0 || t.ticksFirst() || !t.posted.Take() && !t.moreNotes {
 		return nil
 	}
 	var b store.Batch
-	notes := b.Notes(t.read, notesPerRead)
+	notes, edited := b.Notes(t.read, notesPerRead), ledger.ReadEdited(&b)
 	reply, err := t.fetch(ctx, &b)
 	if err != nil {
 		return err
 	}
-	t.moreNotes = len(reply.Values[notes]) == 2*notesPerRead
+	t.readAt, t.moreNotes = time.Now(), len(reply.Values[notes]) == 2*notesPerRead
+	if !t.moreNotes {
+		t.surveyed, t.edited = false, reply.Values[edited][0]
+	}
 	for pair := range slices.Chunk(reply.Values[notes], 2) {
 		t.read = pair[0]
 		t.takeNote(ledger.DecodeNote(pair[1]))
@@ -51,9 +61,16 @@ func (t *term) readInbox(ctx context.Context) error {
 	return nil
 }
 
+// ticksFirst reports whether to go on with a burst of ticks, and let results wait a moment.
+func (t *term) ticksFirst() bool {
+	room, _ := t.room()
+	return room > 0 && len(t.queues[due]) > 0 && time.Since(t.readAt) < resultsCanWait
+}
+
 func (t *term) takeNote(n ledger.Note) {
 	switch n.Kind {
 	case ledger.NoteReports:
+		t.pace.count(len(n.Reports))
 		for i := range n.Reports {
 			id, _ := ledger.SplitTicket(n.Reports[i].Ticket)
 			e := t.unsettle(ledger.JobOf(id))
@@ -64,7 +81,7 @@ func (t *term) takeNote(n ledger.Note) {
 		e.triggered = append(e.triggered, n.Subject)
 	case ledger.NoteChanged:
 		e := t.unsettle(n.Subject)
-		e.heldUntil = time.Time{}
+		e.heldUntil, t.editedAt = time.Time{}, time.Now()
 		t.setJob(e, nil)
 	case ledger.NoteHold:
 		t.unsettle(n.Subject).heldUntil = t.now().Add(holdFor).Truncate(time.Millisecond)

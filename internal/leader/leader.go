@@ -107,6 +107,7 @@ type term struct {
 	wheel *wheel.Wheel[*entry]
 	queues
 	batchLimit int
+	pace       pace
 
 	scanner
 	inbox
@@ -169,7 +170,7 @@ func (t *term) idleFor() time.Duration {
 		d = min(d, at.Sub(t.now()))
 	}
 	if len(t.queues[due]) > 0 {
-		d = min(d, t.patience()-t.lag())
+		d = min(d, max(t.patience()-t.lag(), t.patience()/10))
 	}
 	return d
 }

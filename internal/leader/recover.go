@@ -45,7 +45,7 @@ func (t *term) suspect(id string) { t.suspects[id] = true }
 
 // suspectHolders does so for the peers in doubt that a job just loaded has tickets with.
 func (t *term) suspectHolders(j *ledger.Job) {
-	for id := range j.Held {
+	for id := range j.Held.All {
 		if p := t.peers[id]; p == nil || !p.live() || unreachable(p) {
 			t.suspect(id)
 		}
@@ -55,6 +55,10 @@ func (t *term) suspectHolders(j *ledger.Job) {
 // recover reads the tickets of the suspects, and gives them to the jobs that hold them.
 func (t *term) recover(ctx context.Context) error {
 	for id := range t.suspects {
+		if t.peers[id] == nil && t.surveyed {
+			t.posted.Raise() // its last reports may still be in the inbox
+			continue
+		}
 		delete(t.suspects, id)
 		tickets, err := t.Ledger.Tickets(ctx, id)
 		if t.moved(); err != nil {
@@ -83,7 +87,7 @@ func (t *term) audited(audit *ledger.Audit) (entries []*entry) {
 		return entries
 	}
 	for _, e := range t.jobs {
-		if e.job != nil && e.job.Held[audit.Peer] > 0 {
+		if e.job != nil && e.job.Held.Of(audit.Peer) > 0 {
 			entries = append(entries, e)
 		}
 	}

@@ -43,7 +43,7 @@ func reachable(p *peer) bool   { return p.failure == nil }
 
 // free is how many more tasks of a job the peer takes. One job may have half of its workers.
 func (p *peer) free(j *ledger.Job) int {
-	return min(p.Workers-p.held, (p.Workers+1)/2-j.Held[p.ID])
+	return min(p.Workers-p.held, (p.Workers+1)/2-j.Held.Of(p.ID))
 }
 
 // Homes implements ledger.World.
@@ -87,7 +87,7 @@ func (p *peer) seat() ledger.Seat { return ledger.Seat{ID: p.ID, Name: p.Name} }
 func (t *term) pick(j *ledger.Job, peers []*peer) (int, bool) {
 	views := t.candidates.views[:0]
 	for _, p := range peers {
-		views = append(views, route.Peer{Name: p.Name, Running: p.held, Busy: j.Held[p.ID] > 0, Full: p.free(j) <= 0})
+		views = append(views, route.Peer{Name: p.Name, Running: p.held, Busy: j.Held.Of(p.ID) > 0, Full: p.free(j) <= 0})
 	}
 	t.candidates.views = views
 	return t.router.Pick(j.Plan.Strategy, j.Name, views)
@@ -96,7 +96,7 @@ func (t *term) pick(j *ledger.Job, peers []*peer) (int, bool) {
 func (t *term) spread(j *ledger.Job, peers []*peer) (int, bool) {
 	loads := t.candidates.loads[:0]
 	for _, p := range peers {
-		loads = append(loads, shard.Load{Held: j.Held[p.ID], Free: p.free(j)})
+		loads = append(loads, shard.Load{Held: j.Held.Of(p.ID), Free: p.free(j)})
 	}
 	t.candidates.loads = loads
 	return shard.Place(loads)

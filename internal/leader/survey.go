@@ -59,7 +59,7 @@ func (t *term) survey(ctx context.Context) error {
 		return err
 	}
 	survey := decode(reply)
-	t.outlook = survey.Outlook
+	t.outlook, t.surveyed = survey.Outlook, true
 	t.trimmer.setBytes(survey.Bytes)
 	if err := t.updatePeers(ctx, listed, survey); err != nil {
 		return err

@@ -10,15 +10,16 @@ const sharedParamsBytes = 256
 
 // Advance does all that is due: it follows the declarations, ends the runs
 // whose tasks have, fires ticks and offers tasks. Call it once in a Change, after any reports.
-func (j *Job) Advance(c *Change) {
+// Due ticks beyond the given number stay behind the cursor.
+func (j *Job) Advance(c *Change, ticks int) {
 	j.waiting, j.timer, j.unfinished = NoObstacle, 0, false
 	j.concludeRuns(c)
 	j.declare(c)
 	j.expire(c)
 	j.arm(c, c.now)
 	j.admitDue(c)
-	if j.ticking() {
-		j.fire(c, j.dueAt, ticksPerAdvance)
+	if j.ticking() && ticks > 0 {
+		j.fire(c, j.dueAt, ticks)
 	}
 	j.release(c)
 }
@@ -138,7 +139,8 @@ func (j *Job) split(c *Change, r *Run) bool {
 	if total == 0 {
 		return false
 	}
-	r.Total, r.Tasks, r.unfinished, r.dirty = total, newTasks(total), total, true
+	r.makeTasks(total)
+	r.unfinished, r.dirty = total, true
 	for shard, home := range homes[:min(len(homes), total)] {
 		r.touch(shard).Home = home
 	}
@@ -174,8 +176,10 @@ func (j *Job) offer(c *Change, r *Run, shard int, seat Seat) {
 	if r.Total > 1 && len(r.Params) > sharedParamsBytes {
 		a.Params, a.ParamsInRun = "", true
 	}
+	table, known := c.ticketTable(seat.ID)
+	a.padded = !known
 	name, value := ticketName(r.ID, shard, t.serial), a.encode(&c.scratch)
-	c.Batch.Put(ticketTable(seat.ID), name, value)
+	c.Batch.Put(table, name, value)
 	c.Offers = append(c.Offers, Offer{seat.ID, name})
 	c.size += len(value)
 	if r.Total > 1 {

@@ -52,6 +52,8 @@ type Change struct {
 	// Horizon is the time up to which the leader keeps jobs in memory.
 	Horizon int64
 	Outlook
+	// Unchecked leaves out each job's condition, for a leader that has used ExpectNoEdits in their place.
+	Unchecked bool
 
 	Offers []Offer
 	// Polls are the peers that have a stop to read.
@@ -64,6 +66,7 @@ type Change struct {
 	now, nowMicros int64
 	version        string
 	scratch        encoder
+	ticketTables   map[string]store.Table
 	records, size  int
 	ended          [len(FinalStates)]int64
 	opened, bytes  int64
@@ -81,14 +84,14 @@ type Outlook struct {
 func (l *Ledger) NewChange() *Change {
 	now := l.Clock.Now()
 	return &Change{
-		Batch: new(store.Batch), ledger: l, now: now.UnixMilli(), nowMicros: now.UnixMicro(),
+		Batch: new(store.Batch), ledger: l, now: now.UnixMilli(), nowMicros: now.UnixMicro(), ticketTables: map[string]store.Table{},
 		version: string(binary.LittleEndian.AppendUint64(nil, rand.Uint64())),
 	}
 }
 
 // One step stays within these, give or take a job, so that Redis is never held for long.
 const (
-	recordsPerChange = 500
+	recordsPerChange = 750
 	bytesPerChange   = 1 << 20
 )
 
@@ -105,6 +108,16 @@ func (c *Change) reached(t int64) bool {
 	}
 	c.Batch.NotBefore = max(c.Batch.NotBefore, t)
 	return true
+}
+
+// ticketTable returns a peer's table, and whether the Change has used it before.
+func (c *Change) ticketTable(peer string) (store.Table, bool) {
+	table, known := c.ticketTables[peer]
+	if !known {
+		table = ticketTable(peer)
+		c.ticketTables[peer] = table
+	}
+	return table, known
 }
 
 func (c *Change) newRun(id string, cause Cause, scheduled int64) *Run {

@@ -134,8 +134,7 @@ type Job struct {
 	Definition
 	Standing
 	Plan *Plan
-	// Held counts its tickets by peer ID.
-	Held map[string]int
+	Held Holdings
 
 	// runs are the open ones, the admitted among them in the order in which they start.
 	runs    []*Run
@@ -194,11 +193,6 @@ func (j *Job) addLoaded(r *Run) {
 }
 
 func (j *Job) countTicket(peer string, delta int) {
-	if j.Held == nil {
-		j.Held = map[string]int{}
-	}
 	j.tickets += delta
-	if j.Held[peer] += delta; j.Held[peer] == 0 {
-		delete(j.Held, peer)
-	}
+	j.Held.add(peer, delta)
 }

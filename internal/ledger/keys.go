@@ -35,7 +35,9 @@ const (
 	epochField   = "epoch"
 	lostField    = "lost"
 	appliedField = "applied"
-	statusField  = "status"
+	// editedField changes whenever anyone but the leader writes a job.
+	editedField = "edited"
+	statusField = "status"
 )
 
 // Fields of totalTable, beside one for each final State.

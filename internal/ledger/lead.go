@@ -32,6 +32,15 @@ func ReadSurvey(b *store.Batch) func(store.Reply) Survey {
 // PutApplied sets Survey.Applied.
 func PutApplied(b *store.Batch, catalogs string) { b.Put(store.Meta, appliedField, catalogs) }
 
+// ReadEdited adds the read of a mark that changes with each NoteChanged, and returns its position.
+func ReadEdited(b *store.Batch) int { return b.Get(store.Meta, editedField) }
+
+// ExpectNoEdits requires that no NoteChanged was posted since the mark was read.
+func (c *Change) ExpectNoEdits(mark string) {
+	c.Unchecked = true
+	c.Batch.Expect(store.Meta, editedField, mark)
+}
+
 // Due reads a page of the jobs that need the leader by horizon. position is "" at first, and then what Due returned.
 func (l *Ledger) Due(ctx context.Context, position string, horizon time.Time) (names []string, next string, more bool, err error) {
 	values, err := l.read(ctx, func(b *store.Batch) { b.Range(dueIndex, position, ascending(horizon.UnixMilli()+1), pageSize) })

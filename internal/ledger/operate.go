@@ -30,6 +30,7 @@ func (l *Ledger) edit(ctx context.Context, name string, change func(*Job, *Chang
 		}
 		j.Save(c)
 		c.Batch.Post(Note{Kind: NoteChanged, Subject: name}.encode())
+		c.Batch.Put(store.Meta, editedField, c.version)
 		c.Batch.Receipt = rand.Text()
 		reply, err := l.Do(ctx, c.Seal())
 		if err != nil {

@@ -100,6 +100,24 @@ type Run struct {
 	firstQueued int
 }
 
+// loneTask is the memory of an unsharded run's task, in one allocation.
+type loneTask struct {
+	task    [1]Task
+	attempt [1]Attempt
+}
+
+func (r *Run) makeTasks(total int) {
+	if r.Total = total; total == 1 {
+		lone := new(loneTask)
+		r.Tasks, lone.task[0].Attempts = lone.task[:], lone.attempt[:0]
+	} else {
+		r.Tasks = make([]Task, total)
+	}
+	for i := range r.Tasks {
+		r.Tasks[i].State = Queued
+	}
+}
+
 // JobOf returns the job that a run ID belongs to, or "" if it is no run ID.
 func JobOf(id string) string { return id[:max(strings.LastIndexByte(id, '@'), 0)] }
 
@@ -187,7 +205,7 @@ func decodeRun(id, record string) (*Run, error) {
 
 // decodeTasks takes the fields and values of the run's task table, which omits tasks that nothing has happened to.
 func (r *Run) decodeTasks(pairs []string) error {
-	r.Tasks = newTasks(r.Total)
+	r.makeTasks(r.Total)
 	for i := 0; i < len(pairs); i += 2 {
 		shard, err := strconv.Atoi(pairs[i])
 		if err != nil || shard < 0 || shard >= r.Total {

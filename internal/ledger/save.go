@@ -19,7 +19,9 @@ func (j *Job) Save(c *Change) Need {
 	if !j.dirty {
 		return need
 	}
-	c.Batch.Expect(standingTable, j.Name, j.version)
+	if !c.Unchecked {
+		c.Batch.Expect(standingTable, j.Name, j.version)
+	}
 	if j.Exists || j.wake != 0 {
 		j.version = c.version
 		c.Batch.Put(standingTable, j.Name, j.Standing.encode(&c.scratch, j.runs))
@@ -88,7 +90,7 @@ func (c *Change) saveRun(r *Run) {
 	c.size += len(record)
 	if r.fresh {
 		c.Batch.Insert(timelineIndex, r.timelineMember())
-		c.Batch.Insert(historyIndex(JobOf(r.ID)), r.historyMember())
+		c.Batch.Scatter(historyIndex(JobOf(r.ID)), r.historyMember())
 	}
 	if r.unusual && !r.indexedUnusual {
 		c.Batch.Insert(unusualIndex, r.timelineMember())

@@ -52,7 +52,8 @@ func (j *Job) settleTask(c *Change, r *Run, shard int, report *Report) {
 	if t.stopped {
 		c.Batch.Delete(stopTable(t.Peer), report.Ticket)
 	}
-	c.Batch.Delete(ticketTable(t.Peer), report.Ticket)
+	table, _ := c.ticketTable(t.Peer)
+	c.Batch.Delete(table, report.Ticket)
 	j.countHeld(c, r, t.Peer, -1)
 	t.Peer, t.PeerName, t.recorded, t.stopped, t.Stuck = "", "", false, false, false
 }

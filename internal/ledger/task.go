@@ -56,14 +56,6 @@ type Task struct {
 	dirty bool
 }
 
-func newTasks(total int) []Task {
-	tasks := make([]Task, total)
-	for i := range tasks {
-		tasks[i].State = Queued
-	}
-	return tasks
-}
-
 func (t *Task) encode(e *encoder) {
 	e.byte(byte(t.State))
 	e.flag(t.Stuck)

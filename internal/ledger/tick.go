@@ -9,9 +9,6 @@ import (
 	"github.com/x/jobkit/internal/schedule"
 )
 
-// ticksPerAdvance keeps one job's backlog from filling a whole step.
-const ticksPerAdvance = 200
-
 func (j *Job) ticking() bool { return j.Exists && !j.Paused && !j.Dormant && j.Plan.Err == nil }
 
 // arm sets the cursor to the first tick after from, unless it is set.
@@ -65,11 +62,7 @@ func (j *Job) fire(c *Change, dueAt func() int64, limit int) {
 	if j.Next != 0 && c.now-j.dueAt() >= c.ledger.MisfireAfter.Milliseconds() {
 		j.misfire(c)
 	}
-	for ; j.Next != 0 && c.reached(dueAt()); limit-- {
-		if limit == 0 {
-			j.unfinished = true
-			return
-		}
+	for ; limit > 0 && j.Next != 0 && c.reached(dueAt()); limit-- {
 		j.fireTick(c, j.Next, ByTick)
 	}
 }

@@ -13,7 +13,7 @@ import (
 //
 //	offered   "o", then an Assignment
 //	claimed   "c", the claim's nonce and time, then the Assignment
-//	reported  "c!", then the peer's latest Report
+//	reported  "c!", then the latest Report of a handler that still runs
 //
 // Whoever deletes the ticket takes the task from the peer, whose writes all require it.
 const (
@@ -58,7 +58,11 @@ type Assignment struct {
 	Parent           string
 	Timeout          time.Duration
 	LogEnd, LogLimit int64
+	// padded makes the value too long for Redis to keep the table as a list, which it would search for every ticket.
+	padded bool
 }
+
+const listpackValueBytes = 64
 
 func (a *Assignment) encode(e *encoder) string {
 	e.raw(store.Offered)
@@ -74,6 +78,11 @@ func (a *Assignment) encode(e *encoder) string {
 	e.text(a.ShardParam)
 	e.text(a.Cursor)
 	e.text(a.Parent)
+	padding := 0
+	if a.padded {
+		padding = max(listpackValueBytes-len(*e), 0)
+	}
+	e.text(strings.Repeat(" ", padding))
 	return e.take()
 }
 

@@ -3,7 +3,7 @@ package ledger
 import (
 	"context"
 	"crypto/rand"
-	"strings"
+	"slices"
 
 	"github.com/x/jobkit/internal/store"
 )
@@ -87,9 +87,11 @@ type Update struct {
 	Lines []LogLine
 	// Notify tells the leader. Progress and checkpoints only need to be in the ticket.
 	Notify bool
+	// Awaited says that a checkpoint waits to hear whether the ticket is still held.
+	Awaited bool
 }
 
-// UpdateBatch returns the batch that stores a peer's updates, if it still holds each of their tickets.
+// UpdateBatch returns the batch that stores a peer's updates, if it still holds the tickets that they write to.
 // Repeat it until it is answered: a copy that arrives later then changes nothing.
 func UpdateBatch(peer string, updates []Update) *store.Batch {
 	b, tickets := new(store.Batch), ticketTable(peer)
@@ -97,17 +99,23 @@ func UpdateBatch(peer string, updates []Update) *store.Batch {
 	var e encoder
 	for i := range updates {
 		u := &updates[i]
-		b.Expect(tickets, u.Ticket, store.Claimed)
-		e.raw(reportedPrefix)
-		u.encode(&e)
-		b.Put(tickets, u.Ticket, e.take())
 		if u.Notify {
 			note.Reports = append(note.Reports, u.Report)
 		}
-		if u.Ended == 0 && b.Receipt == "" {
-			b.Receipt = rand.Text() // a last report needs none, as nothing newer can be overwritten
+		// A last report only needs the inbox, where the leader checks the ticket and ignores a repeat.
+		if u.Ended != 0 && len(u.Lines) == 0 && !u.Awaited {
+			continue
 		}
+		b.Expect(tickets, u.Ticket, store.Claimed)
 		putLines(b, &e, u)
+		if u.Ended == 0 {
+			e.raw(reportedPrefix)
+			u.encode(&e)
+			b.Put(tickets, u.Ticket, e.take())
+			if b.Receipt == "" {
+				b.Receipt = rand.Text() // or a late copy would overwrite a newer checkpoint
+			}
+		}
 	}
 	if len(note.Reports) > 0 {
 		b.Post(note.encode())
@@ -115,18 +123,34 @@ func UpdateBatch(peer string, updates []Update) *store.Batch {
 	return b
 }
 
+// unsettled returns the reports in the inbox for the tickets that a peer holds, by job.
+func (l *Ledger) unsettled(ctx context.Context, peer string) (map[string][]Report, error) {
+	tickets, err := l.Tickets(ctx, peer)
+	byJob := map[string][]Report{}
+	for position, more := "", len(tickets) > 0; more; {
+		values, err := l.read(ctx, func(b *store.Batch) { b.Notes(position, pageSize) })
+		if err != nil {
+			return nil, err
+		}
+		for pair := range slices.Chunk(values[0], 2) {
+			position = pair[0]
+			note := DecodeNote(pair[1])
+			for _, report := range note.Reports {
+				if id, _ := SplitTicket(report.Ticket); note.Subject == peer && tickets[report.Ticket] != "" {
+					byJob[JobOf(id)] = append(byJob[JobOf(id)], report)
+				}
+			}
+		}
+		more = len(values[0]) == 2*pageSize
+	}
+	return byJob, err
+}
+
 // SettleOwn applies a peer's last reports without a leader, for the last peer to leave.
 func (l *Ledger) SettleOwn(ctx context.Context, peer string) error {
-	tickets, err := l.Tickets(ctx, peer)
+	byJob, err := l.unsettled(ctx, peer)
 	if err != nil {
 		return err
-	}
-	byJob := map[string][]Report{}
-	for name, value := range tickets {
-		if report, _ := readTicket(name, value); strings.HasPrefix(value, reportedPrefix) && report.Ended != 0 {
-			id, _ := SplitTicket(name)
-			byJob[JobOf(id)] = append(byJob[JobOf(id)], report)
-		}
 	}
 	for name, reports := range byJob {
 		err := l.edit(ctx, name, func(j *Job, c *Change) error {

@@ -1,6 +1,9 @@
 package store
 
-import "strconv"
+import (
+	"slices"
+	"strconv"
+)
 
 // Op is the kind of a Step. Its value is the Redis command where there is one.
 type Op string
@@ -13,6 +16,7 @@ const (
 	OpDelete      Op = "HDEL"
 	OpIncrement   Op = "HINCRBY"
 	OpInsert      Op = "ZADD"
+	OpScatter     Op = "SCATTER"
 	OpRemove      Op = "ZREM"
 	OpRemoveRange Op = "ZREMRANGEBYLEX"
 	OpDrop        Op = "UNLINK"
@@ -43,6 +47,7 @@ type Step struct {
 
 // Batch is one atomic step. Writes of one kind to one key are merged into one
 // Step, so a batch must not both write and delete the same field or member.
+// A call that was given up on may still read it, so it must not change once it is passed to Do.
 type Batch struct {
 	// Lease, if set, must be the token that holds the app's lease.
 	Lease string
@@ -60,6 +65,9 @@ type Batch struct {
 	InboxLimit int
 
 	Checks, Writes, Reads []Step
+
+	// Records, if set, is about how many fields the busiest tables get. It saves growing their steps.
+	Records int
 
 	latest map[stepKey]int
 }
@@ -79,7 +87,11 @@ func (b *Batch) merge(steps *[]Step, op Op, key string, args ...string) {
 		b.latest[stepKey{op, key}] = i
 		*steps = append(*steps, Step{Op: op, Key: key})
 	}
-	(*steps)[i].Args = append((*steps)[i].Args, args...)
+	step := &(*steps)[i]
+	if len(step.Args)+len(args) > cap(step.Args) && len(step.Args) >= 8 {
+		step.Args = slices.Grow(step.Args, max(b.Records*len(args)-len(step.Args), 0))
+	}
+	step.Args = append(step.Args, args...)
 }
 
 func (b *Batch) write(op Op, key string, args ...string) {
@@ -109,6 +121,9 @@ func (b *Batch) Increment(t Table, field string, by int64) {
 
 // Insert adds a member to an index.
 func (b *Batch) Insert(x Index, member string) { b.merge(&b.Writes, OpInsert, string(x), member) }
+
+// Scatter is Insert for when each of many indexes gets a member or two. They all share one step.
+func (b *Batch) Scatter(x Index, member string) { b.merge(&b.Writes, OpScatter, "", string(x), member) }
 
 // Remove takes a member out of an index.
 func (b *Batch) Remove(x Index, member string) { b.merge(&b.Writes, OpRemove, string(x), member) }

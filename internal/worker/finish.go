@@ -29,8 +29,12 @@ type memory struct {
 // send has the finish loop store the task's report. The caller holds the mutex.
 func (t *Task) send(notify bool) {
 	t.notify = t.notify || notify
-	if w := t.worker; !t.queued {
+	w := t.worker
+	if !t.queued {
 		t.queued, w.unsent = true, append(w.unsent, t)
+	}
+	// Quick handlers that were claimed together finish together. The last to start wakes the loop if need be.
+	if w.starting.Load() == 0 {
 		w.finishWake.Raise()
 	}
 }
@@ -94,7 +98,7 @@ func (w *Worker) pack(p *parcel) {
 			}
 			continue
 		}
-		p.updates = append(p.updates, ledger.Update{Report: t.report, Lines: t.lines, Notify: t.notify})
+		p.updates = append(p.updates, ledger.Update{Report: t.report, Lines: t.lines, Notify: t.notify, Awaited: t.saved != nil})
 		p.tasks, p.saved = append(p.tasks, t), append(p.saved, t.saved)
 		records += 1 + len(t.lines)
 		size += int(t.lineBytes) + len(t.report.Error) + len(t.report.Cursor) + len(t.report.Result)

@@ -37,10 +37,14 @@ func (w *Worker) start(ticket string, a ledger.Assignment, now int64) {
 	t.ctx, t.cancel = context.WithCancelCause(w.base)
 	w.tasks[ticket] = t
 	w.running++
+	w.starting.Add(1)
 	go w.run(t)
 }
 
 func (w *Worker) run(t *Task) {
+	if w.starting.Add(-1) == 0 {
+		w.finishWake.Raise()
+	}
 	ctx := t.ctx
 	if t.assignment.Timeout > 0 {
 		var cancel context.CancelFunc

@@ -50,7 +50,9 @@ type Worker struct {
 	stopLoops                             context.CancelFunc
 	loops                                 sync.WaitGroup
 	claimBusy, finishBusy                 atomic.Pointer[time.Time]
-	reached, draining                     atomic.Bool
+	// starting counts the handlers whose goroutines have yet to run.
+	starting          atomic.Int32
+	reached, draining atomic.Bool
 	pulse
 
 	// epoch belongs to the claim loop.

@@ -156,6 +156,10 @@ func (s *Store) write(step store.Step) {
 		for _, member := range args {
 			s.indexes[key].insert(member)
 		}
+	case store.OpScatter:
+		for pair := range slices.Chunk(args, 2) {
+			s.write(store.Step{Op: store.OpInsert, Key: pair[0], Args: pair[1:]})
+		}
 	case store.OpRemove:
 		s.remove(key, args)
 	case store.OpRemoveRange:

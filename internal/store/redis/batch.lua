@@ -73,6 +73,9 @@ if not repeated then
     elseif op == 'XADD' then
       call(op, key, '*', 'n', step[3])
       posted = true
+    elseif op == 'SCATTER' then -- one member for each of a run of keys
+      local offset = step[2] - 3
+      for i = 3, #step do call('ZADD', KEYS[offset + i], '0', step[i]) end
     elseif op == 'UNLINK' then
       call(op, key)
     else

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	goredis "github.com/redis/go-redis/v9"
@@ -39,56 +40,54 @@ func (s *Store) Watch(ctx context.Context, posted func()) {
 	hint.Subscribe(ctx, s.client, s.inbox, posted)
 }
 
+// plans holds buffers for encoded batches, which are the largest thing that a leader allocates.
+var plans = sync.Pool{New: func() any { return new(packer) }}
+
 // Do implements store.Store.
 func (s *Store) Do(ctx context.Context, b *store.Batch) (store.Reply, error) {
-	keys, plan := s.encode(b)
-	packed, err := batchScript.Run(ctx, s.client, keys, plan).Text()
+	plan, _ := plans.Get().(*packer)
+	*plan = (*plan)[:0]
+	keys := s.encode(plan, b)
+	packed, err := batchScript.Run(ctx, s.client, keys, []byte(*plan)).Text()
 	if err != nil {
 		return store.Reply{}, err
 	}
+	plans.Put(plan) // not after an error, when the client may still be sending it
 	return s.decode(packed, keys)
 }
 
-func (s *Store) encode(b *store.Batch) (keys []string, plan []byte) {
-	keys = make([]string, 0, 4+len(b.Checks)+len(b.Writes)+len(b.Reads))
+func (s *Store) encode(p *packer, b *store.Batch) (keys []string) {
+	keys = make([]string, 0, 4+len(b.Checks)+len(b.Writes)+len(b.Reads)+b.Records)
 	keys = append(keys, s.meta, s.lease, s.inbox, s.prefix+"receipt:"+b.Receipt)
 	var receiptTTL time.Duration
 	if b.Receipt != "" {
 		receiptTTL = store.ReceiptTTL
 	}
-	phases := [][]store.Step{b.Checks, b.Writes, b.Reads}
-	p := make(packer, 0, planSize(phases))
 	p.array(10)
 	p.int(store.Format)
 	p.strings(b.Lease, b.Head, b.After)
 	p.int(receiptTTL.Milliseconds())
 	p.int(b.NotBefore)
 	p.int(int64(b.InboxLimit))
-	for _, steps := range phases {
+	for _, steps := range [...][]store.Step{b.Checks, b.Writes, b.Reads} {
 		p.array(len(steps))
 		for _, step := range steps {
-			keys = append(keys, s.prefix+step.Key)
-			args := redisArgs(step)
+			position, args := len(keys)+1, redisArgs(step)
+			if step.Op == store.OpScatter {
+				args = make([]string, 0, len(step.Args)/2)
+				for pair := range slices.Chunk(step.Args, 2) {
+					keys, args = append(keys, s.prefix+pair[0]), append(args, pair[1])
+				}
+			} else {
+				keys = append(keys, s.prefix+step.Key)
+			}
 			p.array(2 + len(args))
 			p.strings(string(step.Op))
-			p.int(int64(len(keys)))
+			p.int(int64(position))
 			p.strings(args...)
 		}
 	}
-	return keys, p
-}
-
-func planSize(phases [][]store.Step) int {
-	size := 256
-	for _, steps := range phases {
-		for _, step := range steps {
-			size += 32
-			for _, arg := range step.Args {
-				size += 5 + len(arg)
-			}
-		}
-	}
-	return size
+	return keys
 }
 
 // redisArgs spells a step's arguments as its Redis command takes them.

@@ -126,6 +126,7 @@ func (p *player) addStep(b *store.Batch) {
 		func() { b.Delete(table, p.text()) },
 		func() { b.Increment(table, "count"+p.name(3), p.Int64N(200)-100) },
 		func() { b.Insert(index, p.text()) },
+		func() { b.Scatter(index, p.text()) },
 		func() {
 			for range p.IntN(400) {
 				b.Insert(index, p.text())

@@ -57,7 +57,13 @@ func (s *Scheduler) join(ctx context.Context, p *peer) (closeEndpoint func(), er
 		}
 		addr, closeEndpoint = server.Addr(), server.Close
 	}
-	if joined, err := s.awaitRedis(ctx, func() error { return p.worker.Join(ctx, addr) }); !joined {
+	joined, err := s.awaitRedis(ctx, func() error {
+		if err := s.conn.Probe(ctx); err != nil {
+			return err
+		}
+		return p.worker.Join(ctx, addr)
+	})
+	if !joined {
 		closeEndpoint()
 		return nil, err
 	}

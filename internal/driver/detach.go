@@ -43,7 +43,7 @@ func (d *detacher) add(n int) {
 	}
 }
 
-func (d *detacher) wait() {
+func (d *detacher) wait(limit time.Duration) {
 	d.mu.Lock()
 	if d.running > 0 && d.idle == nil {
 		d.idle = make(chan struct{})
@@ -53,7 +53,7 @@ func (d *detacher) wait() {
 	if idle != nil {
 		select {
 		case <-idle:
-		case <-time.After(time.Second):
+		case <-time.After(limit):
 		}
 	}
 }

@@ -27,6 +27,8 @@ type Conn struct {
 	Network *transport.Network
 	// LocalHost returns the address of this machine that other peers most likely reach.
 	LocalHost func(ctx context.Context) (string, error)
+	// Probe fails if the server denies a command that will be needed.
+	Probe func(ctx context.Context) error
 	// Warnings names settings of the server that put the data at risk.
 	Warnings func(ctx context.Context) []string
 	// Wait waits, for a bounded time, for calls that their callers gave up on.
@@ -54,6 +56,7 @@ func Memory(now func() time.Time) Driver {
 				Store: memory.New(lease.Holder, now), Registry: registry.Memory(), Lease: lease,
 				Network:   transport.NewNetwork(),
 				LocalHost: func(context.Context) (string, error) { return loopback, nil },
+				Probe:     func(context.Context) error { return nil },
 				Warnings:  func(context.Context) []string { return nil },
 				Wait:      func() {},
 			}

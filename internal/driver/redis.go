@@ -2,6 +2,7 @@ package driver
 
 import (
 	"context"
+	_ "embed" // for the script
 	"errors"
 	"fmt"
 	"net"
@@ -21,6 +22,12 @@ const CallTimeout = 3 * time.Second
 // ErrNoLocalHost is returned by Conn.LocalHost when no retry can help.
 var ErrNoLocalHost = errors.New("cannot tell which local address this kind of Redis client uses: set Config.Listen to an address that peers reach")
 
+var (
+	//go:embed probe.lua
+	probeSource string
+	probeScript = redis.NewScript(probeSource)
+)
+
 // Redis returns the driver that borrows c.
 func Redis(c redis.UniversalClient) Driver {
 	return Func(func(app string) (Conn, error) {
@@ -35,12 +42,15 @@ func Redis(c redis.UniversalClient) Driver {
 			LocalHost: func(ctx context.Context) (string, error) {
 				return through(ctx, calls.around, Call{}, func(ctx context.Context) (string, error) { return localHost(ctx, c, leaseKey) })
 			},
+			Probe: func(ctx context.Context) error {
+				return calls.around(ctx, Call{}, func(ctx context.Context) error { return probeScript.Run(ctx, c, []string{prefix + "probe"}).Err() })
+			},
 			Warnings: func(ctx context.Context) []string {
 				// A server that hides its settings gets no warning, and works all the same.
 				found, _ := through(ctx, calls.around, Call{}, func(ctx context.Context) ([]string, error) { return warnings(ctx, c, leaseKey) })
 				return found
 			},
-			Wait: calls.wait,
+			Wait: func() { calls.wait(abandonedCallLasts(c)) },
 		}, calls.around)
 		return conn, nil
 	})
@@ -55,6 +65,20 @@ func checkClient(c redis.UniversalClient) error {
 		return errors.New("a redis.Ring moves keys when a shard is down, which would elect two leaders: use a plain, Sentinel or Cluster client")
 	}
 	return nil
+}
+
+// abandonedCallLasts bounds the wait for calls to a Redis that hangs. go-redis waits out its
+// read timeout twice, once for a push message and once for the reply.
+func abandonedCallLasts(c redis.UniversalClient) time.Duration {
+	const longestRead = 5 * time.Second // its default
+	var read time.Duration
+	switch c := c.(type) {
+	case *redis.Client:
+		read = c.Options().ReadTimeout
+	case *redis.ClusterClient:
+		read = c.Options().ReadTimeout
+	}
+	return time.Second + 2*min(max(read, 0), longestRead)
 }
 
 // Denied reports whether Redis refused the client's credentials, which no retry mends.

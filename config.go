@@ -55,7 +55,7 @@ type Config struct {
 	// MisfireAfter is how late a tick may be before the misfire policy applies. The default is 1 min.
 	MisfireAfter time.Duration
 	// DrainTimeout is how long handlers may go on once Run's context has ended. The default is 20 s.
-	// Run then cancels them, and returns within about 8 s more, or 18 s if Redis hangs.
+	// Run then cancels them, and returns within about 8 s more, or 13 s if Redis hangs.
 	DrainTimeout time.Duration
 	// Retention bounds the history. The leader's applies, so give all replicas the same.
 	Retention Retention

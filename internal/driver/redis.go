@@ -67,8 +67,7 @@ func checkClient(c redis.UniversalClient) error {
 	return nil
 }
 
-// abandonedCallLasts bounds the wait for calls to a Redis that hangs. go-redis waits out its
-// read timeout twice, once for a push message and once for the reply.
+// abandonedCallLasts bounds the wait for calls to a Redis that hangs, which only the client's read timeout ends.
 func abandonedCallLasts(c redis.UniversalClient) time.Duration {
 	const longestRead = 5 * time.Second // its default
 	var read time.Duration
@@ -78,7 +77,7 @@ func abandonedCallLasts(c redis.UniversalClient) time.Duration {
 	case *redis.ClusterClient:
 		read = c.Options().ReadTimeout
 	}
-	return time.Second + 2*min(max(read, 0), longestRead)
+	return time.Second + min(max(read, 0), longestRead)
 }
 
 // Denied reports whether Redis refused the client's credentials, which no retry mends.

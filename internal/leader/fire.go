@@ -40,13 +40,17 @@ func (t *term) fire(ctx context.Context) (bool, error) {
 			settling++
 		}
 	}
-	needs := make([]ledger.Need, len(batch))
+	needs, turns := make([]ledger.Need, len(batch)), make([]turn, waited)
 	for i, e := range batch {
-		if e.job.Broken != nil {
+		switch {
+		case e.job.Broken != nil:
 			e.job.Flag(c)
 			continue
+		case i < waited:
+			turns[i] = t.takeTurn(c, e)
+		default:
+			e.job.Advance(c, e.ticks)
 		}
-		e.job.Advance(c, e.ticks)
 		needs[i] = e.job.Save(c)
 	}
 
@@ -65,6 +69,7 @@ func (t *term) fire(ctx context.Context) (bool, error) {
 		t.read = ""
 	}
 	t.batchLimit = min(2*t.batchLimit, maxBatch)
+	t.requeue(batch, turns, needs)
 	for i, e := range batch {
 		t.file(e, needs[i])
 	}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/x/jobkit/internal/ledger"
 	"github.com/x/jobkit/internal/store"
@@ -44,14 +45,15 @@ func (t *term) Declaration(job string) (spec string, since int64, ok bool) {
 	return "", 0, false
 }
 
-func (t *term) compareCatalogs(survey ledger.Survey) {
+// compareCatalogs counts uptimes back from before the peers were listed, so that a slow call loses no first tick.
+func (t *term) compareCatalogs(survey ledger.Survey, asked time.Time) {
 	t.declared = nil
 	for _, p := range t.ordered {
 		// Silence, not Age: after an outage of the store, no job goes dormant.
 		if p.catalog == nil || p.Draining || p.Silence >= ledger.SilentBeats*p.Every {
 			continue
 		}
-		since := t.now().Add(-p.Uptime).UnixMilli()
+		since := asked.Add(-p.Uptime).UnixMilli()
 		if i := slices.IndexFunc(t.declared, func(d declaration) bool { return d.Catalog == p.catalog }); i >= 0 {
 			t.declared[i].since = min(t.declared[i].since, since)
 		} else {

@@ -48,6 +48,7 @@ func (t *term) survey(ctx context.Context) error {
 		return nil
 	}
 	t.surveyDue = false
+	asked := t.now()
 	listed, err := t.Registry.List(ctx)
 	if err != nil {
 		return err
@@ -64,7 +65,7 @@ func (t *term) survey(ctx context.Context) error {
 	if err := t.updatePeers(ctx, listed, survey); err != nil {
 		return err
 	}
-	t.compareCatalogs(survey)
+	t.compareCatalogs(survey, asked)
 	for id := range t.strays {
 		t.suspect(id)
 	}

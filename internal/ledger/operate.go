@@ -178,6 +178,9 @@ func (l *Ledger) Remove(ctx context.Context, name string) error {
 		case j.Broken != nil:
 			c.Batch.Remove(troubleIndex, name)
 			j.last = max(j.last, c.now) // its cursor may be lost, and no tick may fire twice
+			if err := l.findOpenRuns(ctx, j); err != nil {
+				return err
+			}
 		case !j.Exists:
 			return l.NoSuchJob(ctx, name)
 		case j.Handler == "" && !j.Dormant:
@@ -188,6 +191,26 @@ func (l *Ledger) Remove(ctx context.Context, name string) error {
 		j.forget(c, "the job was removed")
 		return nil
 	})
+}
+
+// findOpenRuns searches the history of a Broken job, whose own list of open runs may be lost.
+func (l *Ledger) findOpenRuns(ctx context.Context, j *Job) error {
+	for members, err := range l.members(ctx, Filter{Job: j.Name}) {
+		if err != nil {
+			return err
+		}
+		runs, err := l.LoadRuns(ctx, memberIDs(j.Name, members))
+		if err != nil {
+			return err
+		}
+		for _, r := range runs {
+			if r != nil && (r.listed || !r.State.Final()) && j.findRun(r.ID) == nil {
+				r.listed = true
+				j.addLoaded(r)
+			}
+		}
+	}
+	return nil
 }
 
 // editRun is edit for one run, open or not.

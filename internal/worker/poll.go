@@ -45,8 +45,8 @@ func (w *Worker) reconcile(duties ledger.Duties) {
 		if _, known := waiting[name]; known || w.tasks[name] != nil {
 			continue
 		}
-		// A finished attempt's ticket stays until the leader has read its report.
-		if m, ok := w.finished.Peek(name); !ok || time.Since(m.sent) >= m.patience {
+		// A finished attempt's ticket stays until the leader has read its report. A stop shows that it has not.
+		if m, ok := w.finished.Peek(name); !ok || duties.Stops[name] != "" || time.Since(m.sent) >= m.patience {
 			w.offered = append(w.offered, name)
 		}
 	}

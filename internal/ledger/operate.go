@@ -145,14 +145,16 @@ func (l *Ledger) Override(ctx context.Context, name, spec string) error {
 
 // setOptions checks a definition, with the override that is being set if any, and applies it.
 func (l *Ledger) setOptions(ctx context.Context, j *Job, c *Change, definition Definition, override string) error {
+	var err error
 	if override != "" || definition.Declared != j.Declared {
-		plan, err := l.Plans.Check(definition.Declared, override, time.UnixMilli(c.now))
-		if err == nil {
-			err = l.checkChildren(ctx, j.Name, plan.Then)
-		}
-		if err != nil {
-			return fmt.Errorf("job %q: %w", j.Name, err)
-		}
+		_, err = l.Plans.Check(definition.Declared, override, time.UnixMilli(c.now))
+	}
+	if err == nil {
+		// Clearing an override can close a cycle too.
+		err = l.checkChildren(ctx, j.Name, l.Plans.Of(definition.Declared, definition.Override).Then)
+	}
+	if err != nil {
+		return fmt.Errorf("job %q: %w", j.Name, err)
 	}
 	j.redefine(c, definition, c.now)
 	return nil

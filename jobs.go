@@ -85,7 +85,7 @@ type JobFilter struct {
 func (s *Scheduler) Jobs(ctx context.Context, f JobFilter) iter.Seq2[JobInfo, error] {
 	search := keyword(f.Search)
 	return func(yield func(JobInfo, error) bool) {
-		for after, more := f.After, true; more; {
+		for after, more := strings.TrimSpace(f.After), true; more; {
 			var names []string
 			var jobs []*ledger.Job
 			var err error

@@ -159,7 +159,13 @@ func (q *eventQueue) push(event Event) {
 }
 
 func (q *eventQueue) drain() {
-	for event, ok := q.next(); ok; event, ok = q.next() {
+	event, more := q.next()
+	defer func() {
+		if more { // deliver called runtime.Goexit
+			go q.drain()
+		}
+	}()
+	for ; more; event, more = q.next() {
 		q.deliver(event)
 	}
 }

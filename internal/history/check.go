@@ -57,6 +57,7 @@ type taskID struct {
 type execution struct {
 	start       Event
 	checkpoints []Event
+	deaf        bool
 	// end is an End or an Exit, or the zero Event.
 	end Event
 }
@@ -87,7 +88,7 @@ func newChecker(h *History) *checker {
 		switch e.Kind {
 		case Start:
 			byPeer[e.Peer] = append(byPeer[e.Peer], c.begin(e))
-		case Checkpoint, Stored, End:
+		case Checkpoint, Stored, Deaf, End:
 			c.follow(e)
 		case Exit:
 			for _, x := range byPeer[e.Peer] {
@@ -96,7 +97,7 @@ func newChecker(h *History) *checker {
 				}
 			}
 			delete(byPeer, e.Peer)
-		case Fault:
+		case Fault, Cut:
 			c.faults = append(c.faults, e)
 		case Retry:
 			c.retried[e.Run]++
@@ -158,9 +159,12 @@ func (c *checker) follow(e Event) {
 		if x.start.Attempt != e.Attempt || x.start.Peer != e.Peer || x.end.Kind != "" {
 			continue
 		}
-		if e.Kind == End {
+		switch e.Kind {
+		case End:
 			x.end = e
-		} else {
+		case Deaf:
+			x.deaf = true
+		default:
 			x.checkpoints = append(x.checkpoints, e)
 		}
 		return
@@ -194,10 +198,11 @@ func (c *checker) recordIsCut(x *execution) bool {
 // faultLingers is how long after a fault a leader may still act on what it saw during it.
 const faultLingers = 10 * time.Second
 
-// disturbed reports whether a fault can explain why an attempt was given up on.
-func (c *checker) disturbed(a *jobkit.AttemptInfo) bool {
+// disturbed reports whether a fault of one of the kinds can explain why an attempt was given up on.
+func (c *checker) disturbed(a *jobkit.AttemptInfo, kinds ...Kind) bool {
 	return slices.ContainsFunc(c.faults, func(f Event) bool {
-		return (f.Peer == "" || f.Peer == a.Peer) && !f.Time.After(a.EndedAt) && !f.Until.Add(faultLingers).Before(a.StartedAt)
+		return slices.Contains(kinds, f.Kind) && (f.Peer == "" || f.Peer == a.Peer) &&
+			!f.Time.After(a.EndedAt) && !f.Until.Add(faultLingers).Before(a.StartedAt)
 	})
 }
 
@@ -209,7 +214,8 @@ func (c *checker) abandonedAt(x *execution) (time.Time, bool) {
 		return x.start.Time, c.recordIsCut(x)
 	}
 	outlived := x.end.Kind == "" || x.end.Time.After(a.EndedAt)
-	return a.EndedAt, outlived && a.Outcome != jobkit.OutcomeSucceeded && (c.forced[x.start.Run] > 0 || c.disturbed(a))
+	excused := c.forced[x.start.Run] > 0 || c.disturbed(a, Fault) || (x.deaf && c.disturbed(a, Cut))
+	return a.EndedAt, outlived && excused && a.Outcome != jobkit.OutcomeSucceeded
 }
 
 func (c *checker) fail(p Promise, job string, at time.Time, format string, args ...any) {

@@ -69,6 +69,12 @@ func (s *story) drop(kind history.Kind, tick, attempt int) {
 	s.event(kind, tick, attempt).Kind = history.Note
 }
 
+// onlyCut leaves peer a alive, with its handler running.
+func (s *story) onlyCut() {
+	s.drop(history.Exit, 0, 0)
+	s.event(history.Fault, 0, 0).Kind = history.Cut
+}
+
 func (s *story) attempt(tick int, peer string, from, until int, cursor string, outcome jobkit.Outcome) history.Event {
 	task := s.task(tick)
 	a := jobkit.AttemptInfo{Number: len(task.Attempts) + 1, Peer: peer, StartedAt: at(from), EndedAt: at(until), Outcome: outcome}
@@ -121,6 +127,7 @@ func TestCheckFindsEachBreach(t *testing.T) {
 		},
 		history.OverlapRulesHold: {
 			"started while attempt 2": func(s *story) { s.event(history.End, 10, 2).Time = at(21) },
+			"started while attempt 1": func(s *story) { s.onlyCut() },
 			"more than MaxParallel": func(s *story) {
 				s.options().Overlap, s.options().MaxParallel, s.event(history.End, 10, 2).Time = jobkit.OverlapAllow, 1, at(21)
 			},
@@ -161,6 +168,10 @@ func TestCheckAllowsWhatIsNotPromised(t *testing.T) {
 			s.event(history.Start, 10, 2).Cursor = ""
 		},
 		"a tick outside every period is absent": func(s *story) { s.run(30).Missed, s.Periods[0].Until = 1, at(39) },
+		"a deaf handler outlives a peer that is cut off": func(s *story) {
+			s.onlyCut()
+			s.event(history.Stored, 10, 1).Kind = history.Deaf
+		},
 		"an operator retries": func(s *story) {
 			s.options().AtMostOnce = true
 			s.add(history.Event{Kind: history.Retry, Run: id(10)})

@@ -42,6 +42,8 @@ const (
 	// Checkpoint comes before a call of Task.Checkpoint, and Stored after one that returned nil. Both have its Cursor.
 	Checkpoint Kind = "checkpoint"
 	Stored     Kind = "stored"
+	// Deaf says that the handler may not return as soon as its context ends. It matters only with Cut.
+	Deaf Kind = "deaf"
 	// End is the last thing that a handler does. Its Text is the error that it returns, or "".
 	End Kind = "end"
 )
@@ -53,6 +55,8 @@ const (
 	// Fault says that Peer, or every peer for "", may be frozen, cut off or dying from Time to Until.
 	// Only then may it be given up on while a handler runs.
 	Fault Kind = "fault"
+	// Cut is a Fault that surely freezes nothing. The peer must then stop its handlers before it is given up on, unless they are Deaf.
+	Cut Kind = "cut"
 )
 
 // What an operator does.

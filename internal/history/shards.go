@@ -81,7 +81,7 @@ func (c *checker) checkRestarts(j *job, run *jobkit.RunInfo, task jobkit.TaskInf
 	count := map[jobkit.Outcome]int{}
 	for _, a := range task.Attempts {
 		count[a.Outcome]++
-		if a.Outcome == jobkit.OutcomeLost && !c.disturbed(&a) {
+		if a.Outcome == jobkit.OutcomeLost && !c.disturbed(&a, Fault, Cut) {
 			c.fail(NoShardHole, j.name, a.EndedAt, "attempt %d of shard %d of %s was lost, and nothing had happened to %s", a.Number, task.Shard.Index, run.ID, a.Peer)
 		}
 	}

@@ -1,0 +1,6 @@
+// Package simulation tests the real engine on the memory driver, in fake time, under seeded faults.
+//
+// JOBKIT_SEEDS=N runs the seeds 1 to N, and JOBKIT_SEED=N that one alone. A seed fixes the jobs, the
+// faults and their times. It does not fix the order of goroutines or the engine's own random
+// names, so repeat a seed that failed with -count.
+package simulation

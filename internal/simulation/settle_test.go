@@ -1,0 +1,135 @@
+package simulation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/x/jobkit"
+	"github.com/x/jobkit/internal/history"
+	"github.com/x/jobkit/internal/store"
+)
+
+// patience bounds each wait for a healed cluster, in fake time.
+const patience = 15 * time.Minute
+
+// The tables that each peer has.
+const ticketTables, stopTables = "tickets:", "stops:"
+
+// watchedStore notes the peers' tables, which a store cannot list.
+type watchedStore struct {
+	store.Store
+	tables sync.Map
+}
+
+func (s *watchedStore) Do(ctx context.Context, b *store.Batch) (store.Reply, error) {
+	for _, step := range b.Writes {
+		if strings.HasPrefix(step.Key, ticketTables) || strings.HasPrefix(step.Key, stopTables) {
+			s.tables.Store(step.Key, nil)
+		}
+	}
+	return s.Store.Do(ctx, b)
+}
+
+// await polls until a problem is gone, and records it if it stays.
+func (w *world) await(limit time.Duration, problem func() history.Violation) (stays []history.Violation) {
+	for deadline := time.Now().Add(limit); ; time.Sleep(time.Second) {
+		v := problem()
+		if v.Text == "" {
+			return nil
+		}
+		if time.Now().After(deadline) {
+			v.Time = w.clock.latest().Add(-limit)
+			return []history.Violation{v}
+		}
+	}
+}
+
+// settle lets the healed cluster come to rest, and returns what keeps it from that.
+func (w *world) settle(final build) []history.Violation {
+	ctx := w.t.Context()
+	// Pause makes the records of overdue ticks itself, which would hide a leader that had forgotten a job.
+	found := w.await(time.Minute, w.behind)
+	for _, name := range jobNames {
+		w.periods.doubt(name)
+		stop := w.cluster.Pause
+		if _, declared := final[name]; !declared && name != definedJob {
+			stop = w.cluster.Remove // no peer could take its queued runs
+		}
+		found = append(found, w.await(time.Minute, func() history.Violation {
+			if err := stop(ctx, name); err != nil && !errors.Is(err, jobkit.ErrNotFound) {
+				return history.Violation{Promise: history.NothingIsSilent, Job: name, Text: err.Error()}
+			}
+			return history.Violation{}
+		})...)
+	}
+	return append(found, w.await(patience, w.leftovers)...)
+}
+
+// behind finds a dead peer that is still registered, or a job whose ticks are overdue.
+func (w *world) behind() history.Violation {
+	peers, _ := w.cluster.Peers(w.t.Context())
+	if len(peers) != len(w.slots) || slices.ContainsFunc(peers, func(p jobkit.PeerInfo) bool { return p.Draining }) {
+		return history.Violation{Promise: history.NothingIsSilent, Text: fmt.Sprintf("%d replicas run, and the peers are %+v", len(w.slots), peers)}
+	}
+	for job := range w.cluster.Jobs(w.t.Context(), jobkit.JobFilter{}) {
+		if !job.Dormant && !job.Next.IsZero() && w.clock.now().Sub(job.Next) > maxJitter {
+			return history.Violation{Promise: history.NoTickVanishes, Job: job.Name, Text: fmt.Sprint("its next tick is overdue: ", job.Next)}
+		}
+	}
+	return history.Violation{}
+}
+
+// leftovers finds what a cluster with nothing to do must not have.
+func (w *world) leftovers() history.Violation {
+	ctx := w.t.Context()
+	left := func(job, format string, args ...any) history.Violation {
+		return history.Violation{Promise: history.NothingIsSilent, Job: job, Text: "at rest, " + fmt.Sprintf(format, args...)}
+	}
+	for job := range w.cluster.Jobs(ctx, jobkit.JobFilter{}) {
+		if job.OpenRuns > 0 {
+			return left(job.Name, "%d runs are open", job.OpenRuns)
+		}
+	}
+	if stats, err := w.cluster.Stats(ctx); err != nil || stats.OpenRuns != 0 {
+		return left("", "Stats.OpenRuns is %d (error: %v)", stats.OpenRuns, err)
+	}
+	var b store.Batch
+	b.Notes("", 1)
+	for table := range w.store.tables.Range {
+		b.Fields(store.Table(table.(string)))
+	}
+	reply, err := w.store.Do(ctx, &b)
+	if err != nil {
+		return left("", "%v", err)
+	}
+	for i, values := range reply.Values {
+		if len(values) > 0 {
+			return left("", "%s holds %q", b.Reads[i].Key, values)
+		}
+	}
+	return history.Violation{}
+}
+
+// miscounted compares the counters with the records. Stats shows no count below zero, so this is what finds a run that was closed twice.
+func (w *world) miscounted() []history.Violation {
+	stats, _ := w.cluster.Stats(w.t.Context())
+	uncounted, retries := int64(len(w.history.Runs)), int64(0)
+	for _, n := range stats.Ended {
+		uncounted -= n
+	}
+	for _, e := range w.history.Events {
+		if e.Kind == history.Retry {
+			retries++
+		}
+	}
+	if uncounted > 0 || uncounted < -retries {
+		text := fmt.Sprintf("there are %d runs and at most %d retries, and Stats.Ended is %v", len(w.history.Runs), retries, stats.Ended)
+		return []history.Violation{{Promise: history.NothingIsSilent, Time: w.clock.latest(), Text: text}}
+	}
+	return nil
+}

@@ -82,11 +82,24 @@ func (t *term) takeNote(n ledger.Note) {
 	case ledger.NoteChanged:
 		e := t.unsettle(n.Subject)
 		e.heldUntil, t.editedAt = time.Time{}, time.Now()
+		t.pollHolders(e)
 		t.setJob(e, nil)
 	case ledger.NoteHold:
 		t.unsettle(n.Subject).heldUntil = t.now().Add(holdFor).Truncate(time.Millisecond)
 	case ledger.NotePeers:
 		t.surveyDue = true
+	}
+}
+
+// pollHolders tells a job's peers of an operator's change, since the job as it is now may no longer name them.
+func (t *term) pollHolders(e *entry) {
+	if e.job == nil {
+		return
+	}
+	for id := range e.job.Held.All {
+		if p := t.peers[id]; p != nil {
+			p.poll = true
+		}
 	}
 }
 

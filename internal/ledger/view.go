@@ -20,6 +20,18 @@ func (l *Ledger) RunState(ctx context.Context, id string) (State, error) {
 	return State(records[0][0]), nil
 }
 
+// Canceled returns those of the runs that are canceled.
+func (l *Ledger) Canceled(ctx context.Context, ids []string) (map[string]bool, error) {
+	runs, err := l.loadHeads(ctx, ids)
+	canceled := map[string]bool{}
+	for _, r := range runs {
+		if r != nil && r.State == Canceled {
+			canceled[r.ID] = true
+		}
+	}
+	return canceled, err
+}
+
 // View reads a run as users see it. The result is not for saving.
 func (l *Ledger) View(ctx context.Context, id string) (*Run, error) {
 	runs, err := l.LoadRuns(ctx, []string{id})

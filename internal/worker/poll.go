@@ -13,7 +13,9 @@ func (w *Worker) poll(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	w.reconcile(duties)
+	if err := w.takeAway(ctx, w.reconcile(duties)); err != nil {
+		return err
+	}
 	if duties.Published && duties.Epoch == w.epoch {
 		return nil
 	}
@@ -32,7 +34,8 @@ func (w *Worker) poll(ctx context.Context) error {
 	return w.Ledger.Tell(ctx, ledger.Note{Kind: ledger.NotePeers})
 }
 
-func (w *Worker) reconcile(duties ledger.Duties) {
+// reconcile returns the tasks whose tickets are gone while their handlers know nothing of it.
+func (w *Worker) reconcile(duties ledger.Duties) (unaware []*Task) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	held := make(map[string]struct{}, len(duties.Tickets))
@@ -51,12 +54,33 @@ func (w *Worker) reconcile(duties ledger.Duties) {
 		}
 	}
 	for name, t := range w.tasks {
-		if _, ok := held[name]; !ok {
+		if _, ok := held[name]; !ok && !t.returned && t.cause == nil {
+			unaware = append(unaware, t)
+		} else if !ok {
 			w.revoke(t)
 		} else if reason, ok := duties.Stops[name]; ok {
 			t.stop(ErrCanceled, reason)
 		}
 	}
+	return unaware
+}
+
+// takeAway revokes running tasks. Only the run tells a forced cancel from a loss; if it cannot be read, they count as lost.
+func (w *Worker) takeAway(ctx context.Context, tasks []*Task) error {
+	runs := make([]string, len(tasks))
+	for i, t := range tasks {
+		runs[i] = t.run
+	}
+	canceled, err := w.Ledger.Canceled(ctx, runs)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, t := range tasks {
+		if canceled[t.run] {
+			t.stop(ErrCanceled, "canceled by force")
+		}
+		w.revoke(t)
+	}
+	return err
 }
 
 // revoke ends a task whose ticket is gone. The caller holds w.mu.

@@ -24,10 +24,15 @@ func (j *Job) Adopt(c *Change, r *Run) {
 	full := len(j.runs) >= maxOpenRuns
 	j.list(r)
 	c.records++
-	switch {
-	case full:
+	if full {
 		j.skipAsFull(c, r)
-	case r.Scheduled > c.now:
+	} else {
+		r.explainDelay(c)
+	}
+}
+
+func (r *Run) explainDelay(c *Change) {
+	if r.Scheduled > c.now {
 		r.setReason("waiting for its time, " + time.UnixMilli(r.Scheduled).UTC().Format(time.RFC3339))
 	}
 }

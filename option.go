@@ -31,8 +31,8 @@ func where(w ledger.Where) Option { return Option{func(s *ledger.Spec) { s.Where
 // that they would read differently. [NextTimes] previews a spec.
 func Cron(spec string) Option { return when(ledger.When{Kind: ledger.WhenCron, Cron: spec}) }
 
-// Every schedules a job at a fixed rate of at least 10 ms. The ticks are the
-// multiples of d since the Unix epoch, so restarts never move them.
+// Every schedules a job at a fixed rate of at least 10 ms, cut to whole milliseconds.
+// The ticks are the multiples of d since the Unix epoch, so restarts never move them.
 func Every(d time.Duration) Option { return when(ledger.When{Kind: ledger.WhenEvery, Interval: d}) }
 
 // FixedDelay schedules a job for d after its last scheduled run ended, in any

@@ -83,6 +83,8 @@ type Standing struct {
 const (
 	versionSize = 8
 	standingTag = 's'
+	// maxTick is past the year 10000.
+	maxTick = 1 << 48
 )
 
 func (s *Standing) encode(e *encoder, open []*Run) string {
@@ -120,6 +122,8 @@ func (s *Standing) decode(record string) error {
 	for range d.length() {
 		s.OpenRuns = append(s.OpenRuns, d.text())
 	}
+	// Counting the ticks since a cursor that is ages off would wedge the leader.
+	d.require(min(s.Next, s.last) >= 0 && max(s.Next, s.last) <= maxTick)
 	s.tail = d.rest
 	return d.err()
 }

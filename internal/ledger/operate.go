@@ -294,6 +294,7 @@ func (l *Ledger) Retry(ctx context.Context, id string) error {
 			r.Params = j.Plan.Params
 		}
 		r.State, r.Ended, r.Reason, r.admitted, r.dirty, j.dirty = Queued, 0, "waiting for the leader to start it again", r.Scheduled <= c.now, true, true
+		r.retried = true
 		r.explainDelay(c)
 		c.opened++
 		j.list(r)

@@ -82,6 +82,8 @@ type Run struct {
 	Tasks []Task
 
 	ownParams bool
+	// retried says that an operator has queued it again, and so may be waiting for it.
+	retried bool
 	// listed says that the run is among its job's open runs, and admitted that it has passed the overlap policy.
 	listed, admitted bool
 	// unusual and logged say that it is in the index of unusual runs, and has a log.
@@ -147,6 +149,7 @@ func (r *Run) encode(e *encoder) string {
 	e.flag(r.unusual)
 	e.flag(r.logged)
 	e.flag(r.ownParams)
+	e.flag(r.retried)
 	e.int(r.Order)
 	e.int(r.Scheduled)
 	e.int(r.Started)
@@ -175,7 +178,7 @@ func (r *Run) decodeHead(id, record string) (task string, err error) {
 	d := decoder{rest: record}
 	*r = Run{
 		ID: id, State: State(d.byte()), Cause: Cause(d.byte()),
-		listed: d.flag(), admitted: d.flag(), unusual: d.flag(), logged: d.flag(), ownParams: d.flag(),
+		listed: d.flag(), admitted: d.flag(), unusual: d.flag(), logged: d.flag(), ownParams: d.flag(), retried: d.flag(),
 		Order: d.int(), Scheduled: d.int(), Started: d.int(), Ended: d.int(), MissedTicks: d.int(), bytes: d.int(),
 		depth: d.count(), Total: d.count(),
 		Reason: d.text(), Params: d.text(), Pin: d.text(), Parent: d.text(),

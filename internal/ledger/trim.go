@@ -8,7 +8,7 @@ import (
 	"github.com/x/jobkit/internal/store"
 )
 
-// TrimGrace is how long a triggered run outlives the count limit, so that whoever waits for it sees its end.
+// TrimGrace is how long a triggered or retried run outlives the count limit, so that whoever waits for it sees its end.
 const TrimGrace = 10 * time.Second
 
 // trimPage is how many runs one call removes.
@@ -38,7 +38,7 @@ func (l *Ledger) TrimJobs(ctx context.Context, names []string) (again []string, 
 		}
 		graceFrom := l.Clock.Now().Add(-TrimGrace).UnixMilli()
 		kept, _, err := l.trim(ctx, victims, func(r *Run) bool {
-			if graced := !r.scheduledByJob() && r.Ended > graceFrom; !graced {
+			if graced := (r.retried || !r.scheduledByJob()) && r.Ended > graceFrom; !graced {
 				return true
 			}
 			again = append(again, JobOf(r.ID))

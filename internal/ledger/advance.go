@@ -16,7 +16,9 @@ func (j *Job) Advance(c *Change, ticks int) {
 	j.concludeRuns(c)
 	j.declare(c)
 	j.expire(c)
-	j.arm(c, c.now)
+	if j.ticking() {
+		j.arm(c, c.now)
+	}
 	j.admitDue(c)
 	if j.ticking() && ticks > 0 {
 		j.fire(c, j.dueAt, ticks)

@@ -35,8 +35,12 @@ func (j *Job) redefine(c *Change, definition Definition, from int64) {
 	if !definition.Dormant {
 		j.idle = 0
 	}
+	// A dormant job keeps a cursor, so that its misfire policy covers the gap. One that has yet to be declared is owed nothing.
+	owed := j.Exists || !definition.Dormant
 	j.Exists, j.Definition, j.Plan, j.definitionDirty = true, definition, plan, true
-	j.arm(c, from)
+	if owed {
+		j.arm(c, from)
+	}
 }
 
 // expiry returns when a dormant or removed job goes for good, or 0.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"maps"
 	"strings"
 	"time"
 
@@ -187,7 +188,9 @@ func (l *Ledger) Remove(ctx context.Context, name string) error {
 			return l.NoSuchJob(ctx, name)
 		case j.Handler == "" && !j.Dormant:
 			return Invalid(fmt.Errorf("job %q is declared in code, so it would come back: Pause it, or deploy without it", name))
-		case !j.Dormant:
+		case j.Dormant:
+			j.abandonSchedule(c)
+		default:
 			j.settleSchedule(c)
 		}
 		j.forget(c, "the job was removed")
@@ -243,29 +246,59 @@ func (l *Ledger) editRun(ctx context.Context, id string, change func(*Job, *Run,
 
 // Cancel ends a run that has not ended. With force it also takes its tickets from their peers.
 func (l *Ledger) Cancel(ctx context.Context, id string, force bool) error {
+	tries := 0
 	return l.editRun(ctx, id, func(j *Job, r *Run, c *Change) error {
 		if r.State.Final() && r.held == 0 {
 			return nil
 		}
 		j.list(r)
-		if force {
-			values, err := l.readTickets(ctx, []*Run{r})
-			if err != nil {
+		if tries++; force {
+			if err := l.seize(ctx, j, r, c, tries <= exactSeizures); err != nil {
 				return err
-			}
-			for shard := range r.Tasks {
-				if t := &r.Tasks[shard]; t.Peer != "" {
-					if t.State == Running {
-						r.setTaskState(shard, Canceled)
-					}
-					r.logged = true // it may log until the ticket is gone
-					j.revoke(c, r, shard, values[ticketName(id, shard, t.serial)], AttemptCanceled, "canceled by force")
-				}
 			}
 		}
 		j.cancel(c, r, "canceled by an operator")
 		return nil
 	})
+}
+
+// exactSeizures is how often a forced cancel gives way to a new checkpoint. A handler that makes them without end must not defeat it.
+const exactSeizures = 5
+
+// seize takes a run's tickets from their peers, and keeps what their handlers have reported.
+func (l *Ledger) seize(ctx context.Context, j *Job, r *Run, c *Change, exact bool) error {
+	for peer := range maps.Collect(j.Held.All) {
+		byJob, err := l.unsettled(ctx, peer)
+		if err != nil {
+			return err
+		}
+		for _, report := range byJob[j.Name] {
+			if id, _ := SplitTicket(report.Ticket); id == r.ID && report.Ended != 0 {
+				j.Settle(c, peer, &report)
+			}
+		}
+	}
+	values, err := l.readTickets(ctx, []*Run{r})
+	if err != nil {
+		return err
+	}
+	for shard := range r.Tasks {
+		t := &r.Tasks[shard]
+		if t.Peer == "" {
+			continue
+		}
+		name := ticketName(r.ID, shard, t.serial)
+		// A claim that went unnoticed would leave its attempt unrecorded, and a Retry would start that again.
+		if _, claimed := readTicket(name, values[name]); exact || !claimed {
+			c.Batch.Expect(ticketTable(t.Peer), name, values[name])
+		}
+		if t.State == Running {
+			r.setTaskState(shard, Canceled)
+		}
+		r.logged = true // it may log until the ticket is gone
+		j.revoke(c, r, shard, values[name], AttemptCanceled, "canceled by force")
+	}
+	return nil
 }
 
 // Retry queues the shards of an ended run that did not succeed.

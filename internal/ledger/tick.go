@@ -13,7 +13,7 @@ func (j *Job) ticking() bool { return j.Exists && !j.Paused && !j.Dormant && j.P
 
 // arm sets the cursor to the first tick after from, unless it is set.
 func (j *Job) arm(c *Change, from int64) {
-	if j.armed || !j.ticking() {
+	if j.armed || j.Paused || j.Plan.Err != nil {
 		return
 	}
 	j.armed, j.dirty = true, true
@@ -82,6 +82,40 @@ func (j *Job) settleSchedule(c *Change) {
 	j.Next, j.armed, j.dirty = 0, false, true
 }
 
+// abandonSchedule counts the ticks that were due, with no leader to fire them, when the job went dormant.
+func (j *Job) abandonSchedule(c *Change) {
+	if j.Plan.Err != nil || j.Next == 0 || j.Next > j.idle {
+		return
+	}
+	first := j.Next
+	count, _ := j.passBacklog(c, j.idle, 0)
+	j.miss(c, first, count, fmt.Sprintf("%d due ticks did not run: no replica declared the job any more, and then it was removed", count))
+}
+
+// passBacklog moves the cursor past the ticks up to a time. It returns their number, and the latest keep of them.
+func (j *Job) passBacklog(c *Change, until int64, keep int) (count int64, latest []time.Time) {
+	ticks := j.Plan.Schedule
+	if ticks == nil {
+		ticks = schedule.At(time.UnixMilli(j.Next))
+	}
+	count, latest = ticks.Backlog(time.UnixMilli(j.Next), time.UnixMilli(until), max(keep, 1))
+	j.last = j.Next
+	if len(latest) > 0 {
+		j.last = latest[len(latest)-1].UnixMilli()
+	}
+	c.reached(j.last)
+	j.Next = j.tickAfter(j.last)
+	return count, latest[:min(keep, len(latest))]
+}
+
+// miss makes the record of count ticks that do not run.
+func (j *Job) miss(c *Change, first, count int64, reason string) {
+	r := c.newRun(tickID(j.Name, first), ByMisfire, first)
+	r.MissedTicks = count
+	j.list(r)
+	j.end(c, r, Missed, c.now, reason)
+}
+
 // misfire settles the whole backlog by the job's policy.
 func (j *Job) misfire(c *Change) {
 	first, keep := j.Next, 0
@@ -91,23 +125,10 @@ func (j *Job) misfire(c *Change) {
 	case MisfireAll:
 		keep = max(j.Plan.MaxQueue, 1)
 	}
-	ticks := j.Plan.Schedule
-	if ticks == nil {
-		ticks = schedule.At(time.UnixMilli(first))
-	}
-	count, latest := ticks.Backlog(time.UnixMilli(first), time.UnixMilli(c.now), max(keep, 1))
-	j.last = first
-	if len(latest) > 0 {
-		j.last = latest[len(latest)-1].UnixMilli()
-	}
-	c.reached(j.last)
-	j.Next, latest = j.tickAfter(j.last), latest[:min(keep, len(latest))]
+	count, latest := j.passBacklog(c, c.now, keep)
 	if missed := count - int64(len(latest)); missed > 0 {
-		r := c.newRun(tickID(j.Name, first), ByMisfire, first)
-		r.MissedTicks = missed
-		j.list(r)
 		late := (time.Duration(c.now-first) * time.Millisecond).Round(time.Second)
-		j.end(c, r, Missed, c.now, fmt.Sprintf("%d of %d due ticks did not run: the oldest was %v late, past MisfireAfter (%v), and the misfire policy is %q",
+		j.miss(c, first, missed, fmt.Sprintf("%d of %d due ticks did not run: the oldest was %v late, past MisfireAfter (%v), and the misfire policy is %q",
 			missed, count, late, c.ledger.MisfireAfter, j.Plan.Misfire))
 	}
 	for _, tick := range latest {

@@ -3,6 +3,7 @@ package jobkit_test
 import (
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -181,5 +182,17 @@ func TestAnyNameWorksEverywhere(t *testing.T) {
 			assert.True(t, c.Job(name).Paused)
 		}
 		assert.Equal(t, slices.Sorted(slices.Values(names)), jobNames(t, c, jobkit.JobFilter{}))
+	})
+}
+
+// declareByDefault lets the test be repeated, since the default Mux lasts.
+var declareByDefault = sync.OnceFunc(func() { jobkit.Handle("default", succeed) })
+
+func TestTheDefaultMux(t *testing.T) {
+	declareByDefault()
+	inFakeTime(t, func(t *testing.T, c *cluster) {
+		c.Config.Mux = nil
+		c.Start("a")
+		assert.Equal(t, jobkit.StateSucceeded, c.Ended(c.Fire("default")).State)
 	})
 }

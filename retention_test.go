@@ -2,6 +2,7 @@ package jobkit_test
 
 import (
 	"context"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/x/jobkit"
+	"github.com/x/jobkit/internal/driver"
 )
 
 func statsOf(t *testing.T, c *cluster) jobkit.Stats {
@@ -171,5 +173,66 @@ func TestStatsKeepADayOfMinutes(t *testing.T) {
 		assert.EqualValues(t, 30, stats.Ended[jobkit.StateSucceeded])
 		require.Len(t, stats.Minutes, 24)
 		assert.Equal(t, at("07:00:00"), stats.Minutes[0].Start)
+	})
+}
+
+func TestARetriedTickCanBeWaitedFor(t *testing.T) {
+	inFakeTime(t, func(t *testing.T, c *cluster) {
+		g := newGate(t)
+		c.Config.Retention.Runs = 10
+		c.Handle("job", func(ctx context.Context, t *jobkit.Task) error {
+			if t.ScheduledAt().Equal(at("00:00:00").Add(50 * time.Millisecond)) {
+				return g.handle(ctx, t)
+			}
+			return nil
+		}, jobkit.Every(50*time.Millisecond), jobkit.OnOverlap(jobkit.OverlapAllow))
+		c.Start("a")
+		id := g.next().RunID()
+		require.NoError(t, c.Cancel(t.Context(), id))
+		require.NoError(t, c.Retry(t.Context(), id))
+		call := g.next()
+		time.Sleep(5 * time.Second)
+		call.end(nil)
+		time.Sleep(3 * time.Second)
+		run, err := c.Wait(t.Context(), id)
+		require.NoError(t, err)
+		assert.Equal(t, jobkit.StateSucceeded, run.State)
+		c.Await("it is trimmed", func() bool { return errorOf(c.GetRun(t.Context(), id)) != nil })
+	})
+}
+
+func TestALongRunIsKeptForItsAgeAfterItEnds(t *testing.T) {
+	inFakeTime(t, func(t *testing.T, c *cluster) {
+		slowBeats(c)
+		g := newGate(t)
+		c.Config.Retention.Age = 2 * time.Hour
+		c.Handle("job", g.handle)
+		c.Start("a")
+		id := c.Fire("job")
+		time.Sleep(5 * time.Hour)
+		require.NoError(t, c.Cancel(t.Context(), id))
+		time.Sleep(time.Hour)
+		assert.Len(t, c.History("job"), 1)
+		time.Sleep(2 * time.Hour)
+		assert.Empty(t, c.History("job"))
+	})
+}
+
+func TestStatsShowHowFarTheLeaderIsBehind(t *testing.T) {
+	inFakeTime(t, func(t *testing.T, c *cluster) {
+		c.Config.LeaseTTL, c.Config.Heartbeat = time.Minute, 5*time.Second
+		for i := range 2000 {
+			c.Handle(strconv.Itoa(i), succeed, jobkit.At(at("00:00:30")))
+		}
+		replica := c.Start("a")[0]
+		sleepUntil("00:00:29")
+		assert.Zero(t, statsOf(t, c).Lag)
+		replica.InterceptCalls(func(ctx context.Context, _ driver.Call, do func(context.Context) error) error {
+			time.Sleep(time.Second)
+			return do(ctx)
+		})
+		c.Await("it is behind", func() bool { return statsOf(t, c).Lag > 0 })
+		replica.InterceptCalls(nil)
+		c.Await("it has caught up", func() bool { return statsOf(t, c).Lag == 0 })
 	})
 }

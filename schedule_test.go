@@ -42,7 +42,7 @@ func TestEachScheduleTicksOnTime(t *testing.T) {
 	onBothDrivers(t, func(t *testing.T, c *cluster) {
 		const interval = 50 * time.Millisecond
 		c.Handle("cron", succeed, jobkit.Cron(" *\u00a0* * * * ?\n"))
-		c.Handle("every", succeed, jobkit.Every(interval))
+		c.Handle("every", succeed, jobkit.Every(interval+time.Microsecond))
 		c.Handle("delay", succeed, jobkit.FixedDelay(interval))
 		c.Handle("at", succeed, jobkit.At(time.Now().Add(interval)))
 		c.Start("a")
@@ -314,4 +314,47 @@ func TestNextTimes(t *testing.T) {
 		}
 	}
 	assert.ErrorIs(t, errorOf(jobkit.NextTimes("0 0 3 * * ？", after, 1)), jobkit.ErrInvalid)
+}
+
+func TestAnAtThatFallsInAPauseIsNotMissed(t *testing.T) {
+	inFakeTime(t, func(t *testing.T, c *cluster) {
+		c.Handle("during", succeed, jobkit.At(at("00:00:10")))
+		c.Handle("after", succeed, jobkit.At(at("00:00:30")))
+		replica := c.Start("a")[0]
+		for _, operate := range []func(context.Context, string) error{replica.Pause, replica.Resume} {
+			require.NoError(t, operate(t.Context(), "during"))
+			require.NoError(t, operate(t.Context(), "after"))
+			time.Sleep(20 * time.Second)
+		}
+		assert.Empty(t, c.History("during"))
+		assert.Equal(t, []string{"00:00:30"}, ticksOf(c, "after"))
+	})
+}
+
+func TestCaughtUpTicksObeyTheOverlapPolicy(t *testing.T) {
+	inFakeTime(t, func(t *testing.T, c *cluster) {
+		c.Handle("job", succeed, jobkit.Every(time.Minute), jobkit.OnMisfire(jobkit.MisfireAll), jobkit.OnOverlap(jobkit.OverlapSkip))
+		replica := c.Start("a")[0]
+		c.Job("job")
+		require.NoError(t, replica.Stop())
+		sleepUntil("00:03:30")
+		c.Start("a")
+		time.Sleep(time.Second)
+		assert.Equal(t, []jobkit.State{jobkit.StateSucceeded, jobkit.StateSkipped, jobkit.StateSkipped}, statesOf(c.History("job")))
+	})
+}
+
+func TestATicksIDDerivesFromItsJobAndTime(t *testing.T) {
+	var ids [2][]jobkit.RunID
+	for i := range ids {
+		testcluster.InFakeTime(t, func(t *testing.T, c *cluster) {
+			time.Sleep(time.Duration(i) * time.Second)
+			c.Handle("job", succeed, jobkit.Every(10*time.Second))
+			c.Start("a")
+			sleepUntil("00:00:25")
+			ids[i] = idsOf(c.History("job"))
+		})
+	}
+	require.Len(t, ids[0], 2)
+	assert.Equal(t, ids[0], ids[1])
 }

@@ -241,3 +241,17 @@ func TestRetryWaitsForTheCanceledHandler(t *testing.T) {
 		assert.Equal(t, outcomes{jobkit.OutcomeCanceled, jobkit.OutcomeSucceeded}, outcomesOf(c.Ended(id).Tasks[0]))
 	})
 }
+
+func TestARetriedFutureRunStillWaitsForItsTime(t *testing.T) {
+	inFakeTime(t, func(t *testing.T, c *cluster) {
+		c.Handle("job", succeed)
+		c.Start("a")
+		id := c.Fire("job", jobkit.WithTime(at("00:01:00")))
+		awaitReason(c, id, "waiting for its time")
+		require.NoError(t, c.Cancel(t.Context(), id))
+		require.NoError(t, c.Retry(t.Context(), id))
+		time.Sleep(10 * time.Second)
+		assert.Contains(t, c.Record(id).Reason, "waiting for its time")
+		assert.Equal(t, at("00:01:00"), c.Ended(id).StartedAt)
+	})
+}

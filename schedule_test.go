@@ -308,7 +308,8 @@ func TestNextTimes(t *testing.T) {
 	for n, ok := range map[int]bool{-1: false, 0: true, 100_000: true, 100_001: false} {
 		times, err := jobkit.NextTimes("* * * * *", after, n)
 		if ok {
-			assert.Equal(t, n, len(times))
+			assert.NoError(t, err)
+			assert.Len(t, times, n)
 		} else {
 			assert.ErrorIs(t, err, jobkit.ErrInvalid)
 		}

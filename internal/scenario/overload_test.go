@@ -144,17 +144,17 @@ func TestTwiceTheCapacityFallsBehindInOrder(t *testing.T) {
 			if tc.bystander {
 				c.StartWith("c", build(nil), func(c *jobkit.Config) { c.Workers = 1000 })
 			}
-			until(13*sec - ms)
+			until(16*sec - ms)
 
-			assert.Len(t, j.all().ticks(), 480, "no worker was ever idle")
+			assert.Len(t, j.all().ticks(), 600, "no worker was ever idle")
 			for _, job := range jobs {
 				// Two that start at one instant may reach their handlers in either order.
 				ticks := calls(slices.SortedFunc(slices.Values(j.of(job)), func(a, b call) int {
 					return cmp.Or(cmp.Compare(a.began, b.began), cmp.Compare(a.tick, b.tick))
 				})).ticks()
 				require.Equal(t, series(sec, time.Duration(len(ticks))*sec, sec), ticks, job)
-				last := sec
-				for _, start := range append(j.of(job).starts(), now()) {
+				last := 5 * sec // by then every job has a backlog, and so is always in line
+				for _, start := range append(j.of(job).since(last).starts(), now()) {
 					require.LessOrEqual(t, start-last, tc.round, "%s missed its turn after %v", job, last)
 					last = start
 				}

@@ -40,7 +40,9 @@ func Example() {
 	text, _ := testutil.CollectAndFormat(registry, expfmt.TypeTextPlain, "jobkit_attempts_total", "jobkit_job_problem")
 	fmt.Printf("%s", text)
 	stop()
-	<-stopped
+	if err := <-stopped; err != nil {
+		log.Fatal(err)
+	}
 	// Output:
 	// # HELP jobkit_attempts_total Attempts that have ended on this replica.
 	// # TYPE jobkit_attempts_total counter

@@ -18,7 +18,7 @@ const (
 
 	chartWidth  = 760
 	barsLeft    = 190
-	longestBar  = 440
+	longestBar  = 410
 	rowHeight   = 26
 	titleHeight = 34
 	panelGap    = 16

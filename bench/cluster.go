@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"slices"
 	"strconv"
+	"syscall"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -119,12 +120,16 @@ func (c *cluster) awaitJobkit(ctx context.Context) error {
 }
 
 func (c *cluster) close() error {
+	errs := []error{c.redis.Close()}
 	for _, child := range c.children {
-		// The errors only say that it was killed, or had died, which a call has reported.
+		// The errors only say that it was killed or had ended, which its state tells apart.
 		_ = child.process.Process.Kill()
 		_ = child.process.Wait()
+		if state := child.process.ProcessState; state.Sys().(syscall.WaitStatus).Signal() != syscall.SIGKILL {
+			errs = append(errs, fmt.Errorf("%s ended early: %v", child.name, state))
+		}
 	}
-	return errors.Join(c.redis.Close(), c.server.Close())
+	return errors.Join(append(errs, c.server.Close())...)
 }
 
 // starts returns every start of a handler so far.

@@ -188,7 +188,7 @@ func (j *Job) findRun(id string) *Run {
 
 // addLoaded takes in an open run as it was stored.
 func (j *Job) addLoaded(r *Run) {
-	j.runs = append(j.runs, r)
+	j.runs, r.listed = append(j.runs, r), true
 	for i := range r.Tasks {
 		if peer := r.Tasks[i].Peer; peer != "" {
 			j.countTicket(peer, 1)

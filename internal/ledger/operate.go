@@ -210,7 +210,6 @@ func (l *Ledger) findOpenRuns(ctx context.Context, j *Job) error {
 		}
 		for _, r := range runs {
 			if r != nil && (r.listed || !r.State.Final()) && j.findRun(r.ID) == nil {
-				r.listed = true
 				j.addLoaded(r)
 			}
 		}

@@ -18,7 +18,7 @@ func TestSurgeSpecIsDueOnExactlyItsSpan(t *testing.T) {
 			ticks, err := jobkit.NextTimes(spec, earliest, seconds+1)
 			require.NoError(t, err)
 			assert.EqualValues(t, seconds, surge.length())
-			assert.Equal(t, surge, span{ticks[0].Unix(), ticks[seconds-1].Unix() + 1}, spec)
+			assert.Equal(t, span{ticks[0].Unix(), ticks[seconds-1].Unix() + 1}, surge, spec)
 			assert.Greater(t, ticks[seconds].Sub(ticks[seconds-1]), 45*time.Minute, spec)
 		}
 	}

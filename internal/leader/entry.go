@@ -23,6 +23,8 @@ type entry struct {
 	heldUntil time.Time
 	// batched is set while it is in the batch being made.
 	batched bool
+	// passedOver says that it waits at the head of the noRoom queue for room that it can use.
+	passedOver bool
 	// ticks is how many it may fire in that batch.
 	ticks int
 }

@@ -105,7 +105,7 @@ func (t *term) gather() (batch []*entry, waited int) {
 	}
 	room, capacity := t.room()
 	if freeing > 0 || t.roomChanged {
-		take(noRoom, min(room+freeing, (t.batchLimit+1)/2))
+		take(noRoom, min(t.passedOver+room+freeing, (t.batchLimit+1)/2))
 	}
 	waited, t.roomChanged = len(batch), false
 	overdue := t.lag() >= t.patience()

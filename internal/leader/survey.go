@@ -41,6 +41,8 @@ type cluster struct {
 	roomChanged bool
 	status      string
 	candidates  candidates
+	// passedOver counts the entries so marked. A freed worker may suit none of them, so as many more get a turn.
+	passedOver int
 }
 
 func (t *term) survey(ctx context.Context) error {

@@ -31,15 +31,32 @@ func (t *term) takeTurn(c *ledger.Change, e *entry) turn {
 	return outrun
 }
 
-// requeue puts the jobs that still wait after their turn back in line. Those that got a worker go
-// last, or the same few would take every worker. One that never had the chance keeps its place.
+// requeue puts the jobs that still wait after their turn back in line. Those that got a worker go last,
+// or the same few would take every worker. The others keep their places, but only so many
+// that were passed over do, since each is asked again whenever a worker is freed.
 func (t *term) requeue(batch []*entry, turns []turn, needs []ledger.Need) {
-	var byTurn [served + 1][]*entry
+	if len(turns) == 0 {
+		return
+	}
+	var front, back, last []*entry
+	t.passedOver = 0
 	for i, turn := range turns {
-		if e := batch[i]; needs[i].Waiting == ledger.NoRoom && !e.in[noRoom] {
-			e.in[noRoom], byTurn[turn] = true, append(byTurn[turn], e)
+		e := batch[i]
+		e.passedOver = turn == unsuited || (turn == outrun && e.passedOver)
+		if needs[i].Waiting != ledger.NoRoom || e.in[noRoom] {
+			continue
+		}
+		switch e.in[noRoom] = true; {
+		case turn == served:
+			last = append(last, e)
+		case !e.passedOver:
+			front = append(front, e)
+		case t.passedOver < t.batchLimit/4:
+			front = append(front, e)
+			t.passedOver++
+		default:
+			back, e.passedOver = append(back, e), false
 		}
 	}
-	line := slices.Insert(t.queues[noRoom], 0, byTurn[outrun]...)
-	t.queues[noRoom] = append(append(line, byTurn[unsuited]...), byTurn[served]...)
+	t.queues[noRoom] = append(append(slices.Insert(t.queues[noRoom], 0, front...), back...), last...)
 }

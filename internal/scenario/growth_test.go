@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -28,8 +29,13 @@ func inventory(t *testing.T, c *testcluster.Cluster) func() map[string]usage {
 		mu.Lock()
 		defer mu.Unlock()
 		for _, step := range b.Writes {
-			if step.Op == store.OpPut || step.Op == store.OpInsert || step.Op == store.OpPost {
+			switch step.Op {
+			case store.OpPut, store.OpInsert, store.OpPost:
 				written[step.Key] = step.Op
+			case store.OpScatter:
+				for pair := range slices.Chunk(step.Args, 2) {
+					written[pair[0]] = store.OpInsert
+				}
 			}
 		}
 	})

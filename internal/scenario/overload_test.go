@@ -163,6 +163,24 @@ func TestTwiceTheCapacityFallsBehindInOrder(t *testing.T) {
 	}
 }
 
+func TestTwiceTheCapacityStarvesNoJobThatIsTiedToAPeer(t *testing.T) {
+	inFakeTime(t, func(t *testing.T, c *testcluster.Cluster, j *journal) {
+		c.Config.Workers = 2
+		// The peers free their workers at different times, so a job's turn often comes at the wrong one.
+		jobs := handleMany(c, 80, func(ctx context.Context, task *jobkit.Task) error {
+			return work(map[string]time.Duration{"a": 97 * ms, "b": 103 * ms}[testcluster.PeerOf(ctx)])(ctx, task)
+		}, jobkit.Every(sec), jobkit.Route(route.ConsistentHash()))
+		c.Start("a", "b")
+		until(21 * sec)
+
+		var done []int
+		for _, job := range jobs {
+			done = append(done, len(j.of(job).since(5*sec)))
+		}
+		assert.GreaterOrEqual(t, slices.Min(done), 4, "half of an even share: %v", done)
+	})
+}
+
 func TestWideRunsTakeTurnsAtTheWorkers(t *testing.T) {
 	inFakeTime(t, func(t *testing.T, c *testcluster.Cluster, j *journal) {
 		c.Config.Workers = 2

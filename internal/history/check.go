@@ -97,6 +97,8 @@ func newChecker(h *History) *checker {
 				}
 			}
 			delete(byPeer, e.Peer)
+			e.Until = e.Time
+			c.faults = append(c.faults, e)
 		case Fault, Cut:
 			c.faults = append(c.faults, e)
 		case Retry:

@@ -114,10 +114,18 @@ func (c *checker) checkDelays(p Period, scheduled []*jobkit.RunInfo) {
 		if !p.contains(run.ScheduledAt) || !p.contains(due) {
 			continue
 		}
-		if i+1 == len(scheduled) {
+		if i+1 < len(scheduled) && p.contains(scheduled[i+1].ScheduledAt) {
+			if next := scheduled[i+1]; exact && !next.ScheduledAt.Equal(due) {
+				c.fail(NoTickVanishes, p.Job, due, "the tick after %s is %s, which is not the fixed delay after its end", run.ID, next.ID)
+			}
+			continue
+		}
+		// The tick is set only once a leader hears of the end, and the period may be over by then.
+		unheard := slices.ContainsFunc(c.faults, func(f Event) bool {
+			return f.Time.Before(p.Until) && f.Until.Add(faultLingers).After(run.EndedAt)
+		})
+		if exact && !unheard {
 			c.fail(NoTickVanishes, p.Job, due, "no tick followed %s after the fixed delay", run.ID)
-		} else if next := scheduled[i+1]; exact && !next.ScheduledAt.Equal(due) {
-			c.fail(NoTickVanishes, p.Job, due, "the tick after %s is %s, which is not the fixed delay after its end", run.ID, next.ID)
 		}
 	}
 	if !alive && p.contains(p.From.Add(delay)) {

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -89,6 +90,7 @@ func (w *world) planDeploys() build {
 
 func (w *world) deploy(d *dice, target int, final build) {
 	w.note("", "a deploy of build %d begins", target+1)
+	w.target.Store(int64(target))
 	var changed []string
 	for _, name := range jobNames[:jobCount] {
 		before, inFirst := w.builds[0][name]
@@ -123,25 +125,27 @@ func (w *world) awaitDeployed(target int) {
 			}
 		}
 	}
-	w.t.Errorf("build %d never took effect", target+1)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.unsettled = append(w.unsettled, history.Violation{
+		Promise: history.NothingIsSilent, Time: w.clock.latest().Add(-patience), Text: fmt.Sprintf("build %d never took effect", target+1),
+	})
 }
 
-// deployed reports whether all registered peers run one build, and its schedules are the stored ones.
+// deployed reports whether all registered peers run the build of the latest deploy, and its schedules are the stored ones.
 func (w *world) deployed() bool {
+	target := int(w.target.Load())
 	peers, _ := w.cluster.Peers(w.t.Context())
-	for i, b := range w.builds {
-		if len(peers) == 0 || slices.ContainsFunc(peers, func(p jobkit.PeerInfo) bool {
-			return !slices.ContainsFunc(w.slots, func(s *slot) bool { return s.peerName(i) == p.Name })
-		}) {
-			continue
+	for _, p := range peers {
+		if !slices.ContainsFunc(w.slots, func(s *slot) bool { return s.peerName(target) == p.Name }) {
+			return false
 		}
-		for name, o := range b {
-			job, err := w.cluster.GetJob(w.t.Context(), name)
-			if err != nil || job.Dormant || (len(job.Overridden) == 0 && !sameSchedule(job.Options, o)) {
-				return false
-			}
-		}
-		return true
 	}
-	return false
+	for name, o := range w.builds[target] {
+		job, err := w.cluster.GetJob(w.t.Context(), name)
+		if err != nil || job.Dormant || (len(job.Overridden) == 0 && !sameSchedule(job.Options, o)) {
+			return false
+		}
+	}
+	return true
 }

@@ -149,6 +149,8 @@ func (p *process) handle(ctx context.Context, t *jobkit.Task) (err error) {
 		p.record(e)
 	}
 	record(history.Start, nil)
+	p.running.Add(1)
+	defer p.running.Add(-1)
 	var gaveUp error
 	err = errors.New("panicked")
 	defer record(history.End, func(e *history.Event) {

@@ -29,6 +29,7 @@ type process struct {
 	w              *world
 	name           string
 	calls, in, out *wire
+	running        atomic.Int64
 
 	mu          sync.Mutex
 	exited      bool
@@ -92,7 +93,14 @@ func (p *process) kill() {
 }
 
 func (p *process) terminate() {
-	p.suffer(history.Cut, p.w.cluster.Config.DrainTimeout, "is told to stop")
+	p.w.note("", "%s is told to stop", p.name)
+	// A stop excuses no lost task, unless a handler will not return.
+	overdue := time.AfterFunc(p.w.cluster.Config.DrainTimeout+time.Second, func() {
+		if p.running.Load() > 0 {
+			p.suffer(history.Cut, 0, "has handlers that outlast its drain")
+		}
+	})
+	defer overdue.Stop()
 	_ = p.Stop() // under faults, results may go unsaved
 	p.exit()
 }

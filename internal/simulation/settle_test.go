@@ -15,7 +15,7 @@ import (
 )
 
 // patience bounds each wait for a healed cluster, in fake time.
-const patience = 15 * time.Minute
+const patience = 5 * time.Minute
 
 // The tables that each peer has.
 const ticketTables, stopTables = "tickets:", "stops:"
@@ -77,6 +77,9 @@ func (w *world) behind() history.Violation {
 		return history.Violation{Promise: history.NothingIsSilent, Text: fmt.Sprintf("%d replicas run, and the peers are %+v", len(w.slots), peers)}
 	}
 	for job := range w.cluster.Jobs(w.t.Context(), jobkit.JobFilter{}) {
+		if job.Options.FixedDelay > 0 && !job.Paused && !job.Dormant && job.Next.IsZero() && job.OpenRuns == 0 {
+			return history.Violation{Promise: history.NoTickVanishes, Job: job.Name, Text: "it has neither a run nor a next tick"}
+		}
 		if !job.Dormant && !job.Next.IsZero() && w.clock.now().Sub(job.Next) > maxJitter {
 			return history.Violation{Promise: history.NoTickVanishes, Job: job.Name, Text: fmt.Sprint("its next tick is overdue: ", job.Next)}
 		}
@@ -115,7 +118,7 @@ func (w *world) leftovers() history.Violation {
 	return history.Violation{}
 }
 
-// miscounted compares the counters with the records. Stats shows no count below zero, so this is what finds a run that was closed twice.
+// miscounted compares the counters of ended runs with the records.
 func (w *world) miscounted() []history.Violation {
 	stats, _ := w.cluster.Stats(w.t.Context())
 	uncounted, retries := int64(len(w.history.Runs)), int64(0)

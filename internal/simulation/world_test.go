@@ -12,7 +12,6 @@ import (
 	"github.com/x/jobkit"
 	"github.com/x/jobkit/internal/driver"
 	"github.com/x/jobkit/internal/history"
-	"github.com/x/jobkit/internal/store"
 	"github.com/x/jobkit/internal/testcluster"
 )
 
@@ -28,6 +27,8 @@ type world struct {
 	store   *watchedStore
 	clock   storeClock
 	builds  [2]build
+	// target is the build of the latest deploy.
+	target  atomic.Int64
 	slots   []*slot
 	periods periods
 	// pending counts the faults, actions and late requests that have not ended.
@@ -35,17 +36,19 @@ type world struct {
 
 	mu      sync.Mutex
 	history history.History
+	// unsettled is what never came to rest.
+	unsettled []history.Violation
 }
 
 // newWorld passes every batch through tamper, unless that is nil.
-func newWorld(t *testing.T, seed uint64, tamper func(store.Store) store.Store) *world {
+func newWorld(t *testing.T, seed uint64, tamper tampering) *world {
 	w, d := &world{t: t, seed: seed}, newDice(seed, "world")
 	w.clock.set(pick[time.Duration](d, 0, 0, -3, 90, -3600) * time.Second)
 	memory := driver.Memory(w.clock.now)
 	conn, _ := driver.Connect(memory, testcluster.App) // the memory driver never fails
 	w.store = &watchedStore{Store: conn.Store}
 	if conn.Store = w.store; tamper != nil {
-		conn.Store = tamper(w.store)
+		conn.Store = tamperedStore{w.store, tamper}
 	}
 	w.cluster = testcluster.New(t, driver.Func(func(string) (driver.Conn, error) { return conn, nil }))
 	c := &w.cluster.Config
@@ -81,7 +84,7 @@ func (w *world) run() (breaches, unsettled []history.Violation) {
 	}
 	w.pending.Wait()
 	w.note("", "all faults have healed")
-	unsettled = w.settle(final)
+	unsettled = append(w.unsettled, w.settle(final)...)
 	for _, s := range w.slots {
 		s.current.Load().terminate()
 	}

@@ -29,13 +29,16 @@ const (
 func BasicAuth(user, password string) func(*http.Request) Access {
 	want, unset := digest(user, password), strings.TrimSpace(password) == ""
 	return func(r *http.Request) Access {
-		if l, ok := r.Context().Value(loginKey{}).(*login); ok {
-			l.lacksPassword, l.offered = l.lacksPassword || unset, l.offered || !unset
+		l, ok := r.Context().Value(loginKey{}).(*login)
+		if !ok {
+			l = new(login) // called outside a console
 		}
+		l.lacksPassword, l.offered = l.lacksPassword || unset, l.offered || !unset
 		user, password, _ := r.BasicAuth()
 		if unset || subtle.ConstantTimeCompare(digest(user, password), want) != 1 {
 			return NoAccess
 		}
+		l.user = strings.TrimSpace(user)
 		return WriteAccess
 	}
 }
@@ -46,8 +49,11 @@ func digest(user, password string) []byte {
 	return sum[:]
 }
 
-// login is how BasicAuth, however it is wrapped, tells the handler what a refusal should say.
-type login struct{ offered, lacksPassword bool }
+// login is how BasicAuth, however it is wrapped, tells the handler whom it admitted, or what a refusal should say.
+type login struct {
+	user                   string
+	offered, lacksPassword bool
+}
 
 type loginKey struct{}
 
@@ -58,7 +64,7 @@ func (x *exchange) authorize() error {
 	var l login
 	switch access := x.Authorize(x.r.WithContext(context.WithValue(x.r.Context(), loginKey{}, &l))); {
 	case access == ReadAccess || access == WriteAccess:
-		x.access = access
+		x.access, x.user = access, l.user
 		return nil
 	case l.offered:
 		x.w.Header().Set("WWW-Authenticate", `Basic realm="jobkit", charset="UTF-8"`)

@@ -38,7 +38,7 @@ func apiChange[C change](x *exchange) error {
 	if len(x.query) > 0 {
 		return invalid("%s takes a JSON body, and no query", x.path)
 	}
-	c, err := decode[C](x.r.Body)
+	c, err := decode[C](http.MaxBytesReader(x.w, x.r.Body, maxBody))
 	if err != nil {
 		return err
 	}
@@ -63,7 +63,7 @@ func decode[C change](body io.Reader) (c C, err error) {
 	decoder.DisallowUnknownFields()
 	err = decoder.Decode(&c)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		want := strings.NewReplacer("[]string", "a list of strings", "string", "a string", "int", "a whole number",
+		want := strings.NewReplacer("string", "a string", "int", "a whole number",
 			"bool", "true or false", "struct", "an object", "slice", "a list of strings").Replace(wrong.Type.Kind().String())
 		return c, invalid("%s must be %s, not a JSON %.40s", wrong.Field, want, wrong.Value)
 	}

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"net/http"
 	"net/url"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 )
 
 func (x *exchange) readForm() (url.Values, error) {
+	x.r.Body = http.MaxBytesReader(x.w, x.r.Body, maxBody)
 	if err := x.r.ParseForm(); err != nil {
 		return nil, unreadable(err)
 	}

@@ -32,10 +32,9 @@ func (x *exchange) perform(c change) (subject, error) {
 		return done, err
 	}
 	action, details := c.describe()
-	user, _, _ := x.r.BasicAuth()
 	attrs := slices.DeleteFunc([]slog.Attr{
 		slog.String("action", action), slog.String("job", done.Job), slog.String("run", string(done.Run)),
-		slog.String("user", user), slog.String("remote", x.r.RemoteAddr),
+		slog.String("user", x.user), slog.String("remote", x.r.RemoteAddr),
 	}, func(a slog.Attr) bool { return a.Value.String() == "" })
 	level, message := slog.LevelInfo, "console change"
 	if err != nil {

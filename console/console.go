@@ -31,7 +31,8 @@ type Options struct {
 	Prefix string
 	// Authorize says what a request may do; [BasicAuth] makes one. If it is nil, every request gets a 403.
 	Authorize func(*http.Request) Access
-	// Logger gets a line for each change, with who asked for it. The default is [slog.Default].
+	// Logger gets a line for each change, with the request's context, its remote
+	// address, and the user that [BasicAuth] admitted. The default is [slog.Default].
 	Logger *slog.Logger
 }
 
@@ -120,6 +121,8 @@ type exchange struct {
 	path   string
 	query  url.Values
 	access Access
+	// user is set only if BasicAuth checked it.
+	user string
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -130,11 +133,10 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 	ctx, stop := context.WithTimeout(r.Context(), requestTimeout)
 	defer stop()
-	x := &exchange{handler: h, w: w, r: r.WithContext(ctx), ctx: ctx, path: strings.TrimPrefix(r.URL.Path, h.Prefix)}
+	x := &exchange{handler: h, w: w, r: r, ctx: ctx, path: strings.TrimPrefix(r.URL.Path, h.Prefix)}
 	if x.Prefix == "" && x.path != "" && x.path[0] != '/' {
 		x.path = "/" + x.path // StripPrefix took the slash too
 	}
-	x.r.Body = http.MaxBytesReader(w, r.Body, maxBody)
 	if err := x.serve(); err != nil {
 		x.fail(err)
 	}

@@ -1,10 +1,12 @@
 package console
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/x/jobkit"
 )
@@ -44,30 +46,42 @@ func statusOf(err error) int {
 	return http.StatusServiceUnavailable
 }
 
+// probeTimeout keeps a Redis that hangs from delaying the page that says so.
+const probeTimeout = time.Second
+
 type failurePage struct {
 	frame
 	Status  int
 	Message string
-	// Outage says that Redis failed, and Writing that it did so during a change.
-	Outage, Writing bool
+	// Outage says that Redis does not answer, and Unsure that a change may have been made despite the error.
+	Outage, Unsure bool
 }
 
 func (x *exchange) fail(err error) {
-	status := statusOf(err)
-	switch {
+	switch status := statusOf(err); {
 	case strings.HasPrefix(x.path, "/api/"):
 		x.sendJSON(status, errorJSON{err.Error()})
 	case x.access == NoAccess:
 		http.Error(x.w, err.Error(), status)
 	default:
-		p := failurePage{
-			frame: frame{Title: http.StatusText(status), CanWrite: x.access == WriteAccess}, Status: status, Message: err.Error(),
-			Outage: status == http.StatusServiceUnavailable, Writing: x.r.Method == http.MethodPost,
-		}
-		p.Root = strings.Repeat("../", max(strings.Count(x.path, "/")-1, 0))
-		if p.Outage {
-			p.Title, p.Live = "Redis is unavailable", !p.Writing
-		}
-		x.render(status, "failure", p)
+		x.showFailure(status, err)
 	}
+}
+
+func (x *exchange) showFailure(status int, err error) {
+	// Whether a plain read works tells an outage from trouble with one job.
+	ctx, stop := context.WithTimeout(x.r.Context(), probeTimeout)
+	defer stop()
+	stats, probeErr := x.scheduler.Stats(ctx)
+
+	p := failurePage{Status: status, Message: err.Error()}
+	p.App, p.Title, p.CanWrite = stats.App, sentence(strings.ToLower(http.StatusText(status))), x.access == WriteAccess
+	p.Root = strings.Repeat("../", max(strings.Count(x.path, "/")-1, 0))
+	if status == http.StatusServiceUnavailable {
+		p.Outage, p.Unsure = probeErr != nil, x.r.Method == http.MethodPost
+		if p.Title, p.Live = "The request failed", !p.Unsure; p.Outage {
+			p.Title = "Redis is unavailable"
+		}
+	}
+	x.render(status, "failure", p)
 }

@@ -23,6 +23,7 @@ var templateFuncs = template.FuncMap{
 	"span":      span,
 	"relative":  relative,
 	"stamp":     stamp,
+	"fineStamp": fineStamp,
 	"moment":    func(now, at time.Time) moment { return moment{now, at} },
 	"elapsed":   elapsed,
 	"schedule":  scheduleText,
@@ -106,7 +107,9 @@ func relative(now, at time.Time) string {
 	return text + " ago"
 }
 
-func stamp(t time.Time) string { return t.Format("2006-01-02 15:04:05.999 MST") }
+func stamp(t time.Time) string { return t.Format("2006-01-02 15:04:05 MST") }
+
+func fineStamp(t time.Time) string { return t.Format("2006-01-02 15:04:05.000 MST") }
 
 // elapsed is how long something took, or has taken so far.
 func elapsed(now, start, end time.Time) string {

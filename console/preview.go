@@ -10,7 +10,10 @@ import (
 	"github.com/x/jobkit"
 )
 
-const previewTimes = 5
+const (
+	previewTimes = 5
+	minInterval  = 10 * time.Millisecond
+)
 
 // preview is what a schedule field comes to: its next ticks, a note, or what is wrong with it.
 type preview struct {
@@ -64,13 +67,18 @@ func (p *preview) fillInterval(when, schedule string, zone *time.Location) error
 	if err != nil {
 		return err
 	}
-	times, err := jobkit.NextTimes("@every "+d.String(), p.Now, previewTimes)
-	if err == nil && when == "fixedDelay" {
+	if d < minInterval {
+		return invalid("the interval is %v and must be at least %v", d, minInterval)
+	}
+	if when == "fixedDelay" {
 		p.Note = "It runs " + exactDuration(d) + " after each scheduled run ends."
 		return nil
 	}
-	p.Times = each(times, func(t time.Time) time.Time { return t.In(zone) })
-	return err
+	// The ticks of Every are the multiples of the interval since the Unix epoch.
+	for i := range int64(previewTimes) {
+		p.Times = append(p.Times, time.UnixMilli((p.Now.UnixMilli()/d.Milliseconds()+i+1)*d.Milliseconds()).In(zone))
+	}
+	return nil
 }
 
 // cronTimes reads a spec in a zone, unless it names its own.

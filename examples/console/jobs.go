@@ -14,7 +14,7 @@ import (
 
 func demoJobs() *jobkit.Mux {
 	mux := jobkit.NewMux()
-	mux.Handle("syncUsers", syncUsers, jobkit.Every(45*time.Second), jobkit.Shards(6), jobkit.Retries(2), jobkit.OnOverlap(jobkit.OverlapSkip))
+	mux.Handle("syncUsers", syncUsers, jobkit.Every(time.Minute), jobkit.Shards(6), jobkit.Retries(2), jobkit.OnOverlap(jobkit.OverlapSkip))
 	mux.Handle("chargeInvoices", chargeInvoices, jobkit.Every(30*time.Second), jobkit.ShardParams("eu", "us", "apac"),
 		jobkit.Retries(1), jobkit.Params(`{"currency": "EUR"}`))
 

@@ -121,7 +121,7 @@ func TestRedisIsDownAtStart(t *testing.T) {
 	a := newApp(t, server.Client(t))
 	patient, leaving := a.Launch("patient"), a.Launch("leaving")
 	a.Await("both report the outage", func() bool { return len(a.Events(jobkit.EventRedisLost)) == 2 })
-	assert.Contains(t, a.log.String(), server.Addr)
+	a.awaitLog(server.Addr)
 	assert.NoError(t, patient.Check())
 	assert.NoError(t, leaving.Stop())
 

@@ -50,6 +50,11 @@ func newApp(t *testing.T, client redis.UniversalClient) *app {
 	released := make(chan struct{})
 	a := &app{Cluster: testcluster.New(t, jobkit.Redis(client)), t: t, release: sync.OnceFunc(func() { close(released) })}
 	a.Config.Logger = a.log.logger(t)
+	t.Cleanup(func() {
+		if t.Failed() {
+			a.showUnsuccessfulRuns()
+		}
+	})
 	a.Config.Middleware = []jobkit.Middleware{a.noteStart}
 	a.Config.Retention.Runs = 10_000
 	a.Handle(tickJob, nothing, jobkit.Every(tickPeriod), jobkit.OnOverlap(jobkit.OverlapAllow))
@@ -171,6 +176,19 @@ func (a *app) awaitEvent(kind jobkit.EventKind, text string) {
 	a.Await("an event "+string(kind)+" says "+text, func() bool {
 		return slices.ContainsFunc(a.Events(kind), func(e jobkit.Event) bool { return strings.Contains(e.Message, text) })
 	})
+}
+
+func (a *app) awaitLog(text string) {
+	a.t.Helper()
+	a.Await("the log says "+text, func() bool { return strings.Contains(a.log.String(), text) })
+}
+
+// showUnsuccessfulRuns is for a test that has failed.
+func (a *app) showUnsuccessfulRuns() {
+	states := []jobkit.State{jobkit.StateQueued, jobkit.StateRunning, jobkit.StateFailed, jobkit.StateSkipped, jobkit.StateMissed}
+	for run, err := range a.Runs(context.Background(), jobkit.RunFilter{States: states}) {
+		a.t.Logf("%+v, error: %v", run, err)
+	}
 }
 
 func (a *app) peer(name string) jobkit.PeerInfo {

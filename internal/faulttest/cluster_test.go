@@ -47,7 +47,7 @@ func TestClusterSlotIsMoved(t *testing.T) {
 	// With the keys on two nodes, no script that names several can run.
 	finish := cluster.BeginMoveSlot(t, keyPrefix)
 	a.release()
-	a.Await("the half-moved slot is reported", func() bool { return strings.Contains(a.log.String(), "TRYAGAIN") })
+	a.awaitLog("TRYAGAIN")
 	finish()
 
 	a.assertOneRunPerTick(since)

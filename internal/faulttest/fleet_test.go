@@ -83,8 +83,7 @@ func (f *fleet) replenish() {
 		f.launch()
 	}
 	f.Await("the live processes, and no others, are healthy peers", func() bool {
-		peers, err := f.Peers(f.t.Context())
-		require.NoError(f.t, err)
+		peers, _ := f.Peers(f.t.Context()) // a call that timed out is made again
 		return len(peers) == len(f.live) && !slices.ContainsFunc(peers, func(p jobkit.PeerInfo) bool { return p.Problem != "" || f.named(p.Name) == nil })
 	})
 	f.awaitTickOfEveryJob()
@@ -114,8 +113,7 @@ func (f *fleet) named(name string) *process {
 func (f *fleet) leader(except ...*process) (leader *process) {
 	f.t.Helper()
 	f.Await("a process leads", func() bool {
-		peers, err := f.Peers(f.t.Context())
-		require.NoError(f.t, err)
+		peers, _ := f.Peers(f.t.Context())
 		if i := slices.IndexFunc(peers, func(p jobkit.PeerInfo) bool { return p.Leader }); i >= 0 {
 			leader = f.named(peers[i].Name)
 		}
@@ -218,8 +216,7 @@ func (f *fleet) check() *history.History {
 	require.Len(t, h.Periods, secondJobs+2)
 	f.Await("every run has ended", func() bool {
 		stats, err := f.Stats(ctx)
-		require.NoError(t, err)
-		return stats.OpenRuns == 0
+		return err == nil && stats.OpenRuns == 0
 	})
 	for _, p := range f.live {
 		f.signal(p, syscall.SIGTERM)

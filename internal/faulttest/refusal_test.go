@@ -1,6 +1,7 @@
 package faulttest
 
 import (
+	"net"
 	"testing"
 	"time"
 
@@ -24,15 +25,18 @@ func TestRedisRefusesWritesFor20SecondsJustAsHandlersReturn(t *testing.T) {
 	replicas, since := a.startThree()
 	held := a.holdOnEach(replicas)
 
-	configure(t, client, "min-replicas-to-write", "1")
+	// As the replica of a primary that is gone, it keeps its data and answers reads.
+	host, port, err := net.SplitHostPort(vacantAddr(t))
+	require.NoError(t, err)
+	require.NoError(t, client.Do(t.Context(), "replicaof", host, port).Err())
 	a.release()
-	a.awaitEvent(jobkit.EventRedisLost, "NOREPLICAS")
+	a.awaitEvent(jobkit.EventRedisLost, "READONLY")
 	time.Sleep(scaled(6*time.Second, 20*time.Second))
 	for i, r := range replicas {
 		assert.Equal(t, jobkit.StateRunning, a.Record(held[i]).State)
 		assert.NoError(t, r.Check())
 	}
-	configure(t, client, "min-replicas-to-write", "0")
+	require.NoError(t, client.Do(t.Context(), "replicaof", "no", "one").Err())
 
 	for _, id := range held {
 		a.assertHeldOnce(id)

@@ -130,7 +130,7 @@ func TestChildrenStartOnceAllShardsHaveSucceeded(t *testing.T) {
 		c.Handle("left", children.handle, jobkit.Params("its own"))
 		c.Handle("right", children.handle, jobkit.Params("its own"))
 		c.Start("a", "b")
-		require.NoError(t, c.Pause(ctx, "right"))
+		require.NoError(t, c.Pause(ctx, c.Job("right").Name))
 		yesterday := time.Now().Add(-24 * time.Hour).UTC().Truncate(time.Second)
 		id := c.Fire("parent", jobkit.WithTime(yesterday), jobkit.WithParams("the parent's"))
 		finish := func(call *call, err error) {

@@ -19,6 +19,8 @@ func (j *Job) arm(c *Change, from int64) {
 	j.armed, j.dirty = true, true
 	switch when := j.Plan.When; when.Kind {
 	case WhenDelay:
+		// A run that ended earlier, and is heard of later, must not set a tick in a pause or under the last schedule.
+		j.last = max(j.last, from)
 		j.delayFrom(from)
 	case WhenAt:
 		// A time that has passed still counts, as a misfire, unless it may have run already.

@@ -125,9 +125,10 @@ func TestRemoveCountsTheTicksDueBeforeAJobWentDormant(t *testing.T) {
 	testcluster.InFakeTime(t, func(t *testing.T, c *testcluster.Cluster) {
 		c.Handle("job", idle, jobkit.Every(time.Minute))
 		time.Sleep(10 * time.Second)
-		old := c.StartWith("old")
+		leader, old := c.StartWith("leader", withoutJobs), c.StartWith("old")
 		c.Job("job")
-		old.Crash()
+		leader.Crash() // so that nobody sees the job's last replica leave
+		require.NoError(t, old.Stop())
 		time.Sleep(2 * time.Minute)
 		c.StartWith("new", withoutJobs)
 		time.Sleep(5 * time.Minute)

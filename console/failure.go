@@ -47,7 +47,7 @@ func statusOf(err error) int {
 }
 
 // probeTimeout keeps a Redis that hangs from delaying the page that says so.
-const probeTimeout = time.Second
+const probeTimeout = 3 * time.Second
 
 type failurePage struct {
 	frame

@@ -24,8 +24,8 @@ type inbox struct {
 	// unsettled counts the entries that have inputs from notes.
 	unsettled int
 	readAt    time.Time
-	// surveyed says that the peers were surveyed since the inbox was last read to its end.
-	surveyed bool
+	// departures says that a survey may have found a peer gone since the inbox was last read to its end.
+	departures bool
 	// edited marks the last change by an operator whose note was read, and editedAt is when one was last noticed.
 	edited   string
 	editedAt time.Time
@@ -52,7 +52,7 @@ func (t *term) readInbox(ctx context.Context) error {
 	}
 	t.readAt, t.moreNotes = time.Now(), len(reply.Values[notes]) == 2*notesPerRead
 	if !t.moreNotes {
-		t.surveyed, t.edited = false, reply.Values[edited][0]
+		t.departures, t.edited = false, reply.Values[edited][0]
 	}
 	for pair := range slices.Chunk(reply.Values[notes], 2) {
 		t.read = pair[0]

@@ -55,7 +55,7 @@ func (t *term) suspectHolders(j *ledger.Job) {
 // recover reads the tickets of the suspects, and gives them to the jobs that hold them.
 func (t *term) recover(ctx context.Context) error {
 	for id := range t.suspects {
-		if t.peers[id] == nil && t.surveyed {
+		if t.peers[id] == nil && t.departures {
 			t.posted.Raise() // its last reports may still be in the inbox
 			continue
 		}

@@ -62,7 +62,7 @@ func (t *term) survey(ctx context.Context) error {
 		return err
 	}
 	survey := decode(reply)
-	t.outlook, t.surveyed = survey.Outlook, true
+	t.outlook = survey.Outlook
 	t.trimmer.setBytes(survey.Bytes)
 	if err := t.updatePeers(ctx, listed, survey); err != nil {
 		return err
@@ -84,6 +84,7 @@ func (t *term) survey(ctx context.Context) error {
 
 func (t *term) updatePeers(ctx context.Context, listed []registry.Peer, survey ledger.Survey) error {
 	previous := t.peers
+	t.departures = t.departures || len(previous) == 0 // the first survey cannot tell who has just left
 	t.peers = make(map[string]*peer, len(listed))
 	for _, entry := range listed {
 		p := previous[entry.ID]
@@ -109,6 +110,7 @@ func (t *term) updatePeers(ctx context.Context, listed []registry.Peer, survey l
 	}
 	for id, p := range previous {
 		t.Count(id, p.held)
+		t.departures = true
 	}
 	t.ordered = slices.SortedFunc(maps.Values(t.peers), func(a, b *peer) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID))

@@ -184,3 +184,18 @@ func TestAtMostOnceTaskNeverStartsAgain(t *testing.T) {
 		})
 	}
 }
+
+func TestLeaderWhoseEveryRoundTakesOverABeatRecoversTheTasksOfALostPeer(t *testing.T) {
+	inFakeTime(t, func(t *testing.T, c *testcluster.Cluster, _ *journal) {
+		c.Config.LeaseTTL = time.Minute
+		c.Handle("job", hangOn("b"), jobkit.Route(route.Last()))
+		replicas := c.Start("a", "b")
+		until(sec)
+		id := c.Fire("job")
+		until(2 * sec)
+		replicas[0].InterceptCalls(delayCalls(600 * ms))
+		replicas[1].Crash()
+
+		assert.Equal(t, []string{"b lost", "a succeeded"}, attempts(c.Ended(id).Tasks[0]))
+	})
+}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/x/jobkit"
 	"github.com/x/jobkit/internal/history"
 )
@@ -40,7 +42,8 @@ func (o operator) trigger() {
 
 // latest returns the job's newest run in one of some states, or "".
 func (o operator) latest(states ...jobkit.State) jobkit.RunID {
-	for run := range o.w.cluster.Runs(o.ctx, jobkit.RunFilter{Job: o.job, States: states, Brief: true}) {
+	for run, err := range o.w.cluster.Runs(o.ctx, jobkit.RunFilter{Job: o.job, States: states, Brief: true}) {
+		assert.NoError(o.w.t, err)
 		return run.ID
 	}
 	return ""

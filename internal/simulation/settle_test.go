@@ -12,6 +12,7 @@ import (
 	"github.com/x/jobkit"
 	"github.com/x/jobkit/internal/history"
 	"github.com/x/jobkit/internal/store"
+	"github.com/x/jobkit/internal/testcluster"
 )
 
 // patience bounds each wait for a healed cluster, in fake time.
@@ -70,13 +71,17 @@ func (w *world) settle(final build) []history.Violation {
 	return append(found, w.await(patience, w.leftovers)...)
 }
 
+func (w *world) jobs() []jobkit.JobInfo {
+	return testcluster.Collect(w.t, w.cluster.Jobs(w.t.Context(), jobkit.JobFilter{}))
+}
+
 // behind finds a dead peer that is still registered, or a job whose ticks are overdue.
 func (w *world) behind() history.Violation {
 	peers, _ := w.cluster.Peers(w.t.Context())
 	if len(peers) != len(w.slots) || slices.ContainsFunc(peers, func(p jobkit.PeerInfo) bool { return p.Draining }) {
 		return history.Violation{Promise: history.NothingIsSilent, Text: fmt.Sprintf("%d replicas run, and the peers are %+v", len(w.slots), peers)}
 	}
-	for job := range w.cluster.Jobs(w.t.Context(), jobkit.JobFilter{}) {
+	for _, job := range w.jobs() {
 		if job.Options.FixedDelay > 0 && !job.Paused && !job.Dormant && job.Next.IsZero() && job.OpenRuns == 0 {
 			return history.Violation{Promise: history.NoTickVanishes, Job: job.Name, Text: "it has neither a run nor a next tick"}
 		}
@@ -93,7 +98,7 @@ func (w *world) leftovers() history.Violation {
 	left := func(job, format string, args ...any) history.Violation {
 		return history.Violation{Promise: history.NothingIsSilent, Job: job, Text: "at rest, " + fmt.Sprintf(format, args...)}
 	}
-	for job := range w.cluster.Jobs(ctx, jobkit.JobFilter{}) {
+	for _, job := range w.jobs() {
 		if job.OpenRuns > 0 {
 			return left(job.Name, "%d runs are open", job.OpenRuns)
 		}

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const defaultSeeds = 200
+const defaultSeeds = 300
 
 func fromEnv(t *testing.T, name string, fallback uint64) uint64 {
 	text := os.Getenv(name)

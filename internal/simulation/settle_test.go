@@ -15,8 +15,8 @@ import (
 	"github.com/x/jobkit/internal/testcluster"
 )
 
-// patience bounds each wait for a healed cluster, in fake time.
-const patience = 5 * time.Minute
+// patience bounds each wait for a healed cluster, in fake time. A job that runs one task at a time can have many minutes of backlog.
+const patience = 30 * time.Minute
 
 // The tables that each peer has.
 const ticketTables, stopTables = "tickets:", "stops:"

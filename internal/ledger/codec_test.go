@@ -231,7 +231,7 @@ func TestNestedRecordOfAnySizeKeepsItsNeighbors(t *testing.T) {
 		e.nested(func() { e.raw(inner) })
 		e.text("after")
 		d := decoder{rest: e.take()}
-		assert.True(t, [3]string{"before", inner, "after"} == [3]string{d.text(), d.text(), d.text()}, "size %d", size)
+		assert.Equal(t, [3]string{"before", inner, "after"}, [3]string{d.text(), d.text(), d.text()}, "size %d", size)
 		assert.Equal(t, decoder{}, d)
 	}
 }

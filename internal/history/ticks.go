@@ -108,8 +108,12 @@ func (c *checker) checkDelays(p Period, scheduled []*jobkit.RunInfo) {
 	delay, alive := p.Options.FixedDelay, false
 	// A retry moves a run's end, and holds up whichever tick is next.
 	exact := !slices.ContainsFunc(scheduled, func(run *jobkit.RunInfo) bool { return c.retried[run.ID] > 0 })
+	// A tick is set only once a leader hears of the last run's end, and after a fault the period may be over by then.
+	unheard := func(ended time.Time) bool {
+		return slices.ContainsFunc(c.faults, func(f Event) bool { return f.Time.Before(p.Until) && f.Until.Add(faultLingers).After(ended) })
+	}
 	for i, run := range scheduled {
-		alive = alive || run.EndedAt.After(p.From) || run.ScheduledAt.After(p.From)
+		alive = alive || run.EndedAt.After(p.From) || run.ScheduledAt.After(p.From) || (i+1 == len(scheduled) && unheard(run.EndedAt))
 		due := run.EndedAt.Add(delay)
 		if !p.contains(run.ScheduledAt) || !p.contains(due) {
 			continue
@@ -120,11 +124,7 @@ func (c *checker) checkDelays(p Period, scheduled []*jobkit.RunInfo) {
 			}
 			continue
 		}
-		// The tick is set only once a leader hears of the end, and the period may be over by then.
-		unheard := slices.ContainsFunc(c.faults, func(f Event) bool {
-			return f.Time.Before(p.Until) && f.Until.Add(faultLingers).After(run.EndedAt)
-		})
-		if exact && !unheard {
+		if exact && !unheard(run.EndedAt) {
 			c.fail(NoTickVanishes, p.Job, due, "no tick followed %s after the fixed delay", run.ID)
 		}
 	}

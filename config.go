@@ -131,12 +131,12 @@ func inField(field string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("Config.%s: %w", field, err)
+	return fmt.Errorf("%s: %w", "Config."+field, err)
 }
 
 func atLeast[T cmp.Ordered](field string, value, least T) error {
 	if value < least {
-		return fmt.Errorf("Config.%s is %v and must be at least %v, or 0 for the default", field, value, least)
+		return fmt.Errorf("%s is %v and must be at least %v, or 0 for the default", "Config."+field, value, least)
 	}
 	return nil
 }

@@ -22,10 +22,12 @@ func NextTimes(spec string, after time.Time, n int) ([]time.Time, error) {
 		return nil, ledger.Invalid(err)
 	}
 	var times []time.Time
-	for ok := true; len(times) < n; times = append(times, after) {
-		if after, ok = cron.Next(after); !ok {
+	for range n {
+		next, ok := cron.Next(after)
+		if !ok {
 			break
 		}
+		times, after = append(times, next), next
 	}
 	return times, nil
 }

@@ -119,7 +119,7 @@ func (t *term) updatePeers(ctx context.Context, listed []registry.Peer, survey l
 }
 
 func (t *term) findCatalog(ctx context.Context, p *peer, survey ledger.Survey) (err error) {
-	hash := p.Presence.Catalog
+	hash := p.Catalog
 	if p.catalog = nil; survey.Appeared[hash] == 0 {
 		return nil
 	}
@@ -156,7 +156,7 @@ func (t *term) publish(ctx context.Context, survey ledger.Survey) error {
 	status := ledger.Status{Problems: map[string]string{}, Lag: t.lag().Truncate(time.Second)}
 	used := map[string]bool{t.Catalog.Hash: true}
 	for _, p := range t.ordered {
-		used[p.Presence.Catalog] = true
+		used[p.Catalog] = true
 		if problem := t.problem(p); problem != "" {
 			status.Problems[p.ID] = problem
 		}

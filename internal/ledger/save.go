@@ -134,10 +134,10 @@ func (j *Job) saveTrouble(c *Change) {
 		return // only the leader knows enough, and it looks next
 	}
 	trouble := j.trouble(c)
-	switch {
-	case trouble == j.Trouble:
+	switch trouble {
+	case j.Trouble:
 		return
-	case trouble == "":
+	case "":
 		c.Batch.Remove(troubleIndex, j.Name)
 	default:
 		c.Batch.Insert(troubleIndex, j.Name)

@@ -23,6 +23,8 @@ type JobInfo struct {
 	Paused  bool
 	// Dormant says that it came from code that no live peer runs. It has no ticks until one does.
 	Dormant bool
+	// Unreadable says that its stored record is damaged. [Scheduler.Remove] resets it.
+	Unreadable bool
 	// Next is the first tick that has no run yet. If it is well in the past, no leader is keeping up.
 	Next time.Time
 	// LastSuccess and LastFailure are when the latest such runs ended.
@@ -138,7 +140,7 @@ func jobInfo(j *ledger.Job) JobInfo {
 		info.Overridden = ledger.Kinds(j.Override)
 	}
 	if j.Broken != nil {
-		info.Problem = j.Broken.Error()
+		info.Unreadable, info.Problem = true, j.Broken.Error()
 	}
 	for _, state := range slices.Backward([]byte(j.Outcomes)) {
 		info.Recent = append(info.Recent, stateOf(ledger.State(state)))

@@ -1,6 +1,7 @@
 package jobkit
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -11,8 +12,9 @@ import (
 
 // Stats are an app's counters, the same from every replica unless a field says otherwise.
 type Stats struct {
-	// App is [Config.App], and Now the time by Redis's clock.
-	App string
+	// App and Zone are those of this Scheduler's [Config].
+	App, Zone string
+	// Now is the time by Redis's clock.
 	Now time.Time
 	// Ended counts every run that has ended, by its state. Trimming does not lower it; a retried run counts again.
 	Ended map[State]int64
@@ -45,7 +47,7 @@ func (s *Scheduler) Stats(ctx context.Context) (Stats, error) {
 		return Stats{}, err
 	}
 	stats := Stats{
-		App: s.config.App, Now: s.ledger.Clock.Now().UTC(), Ended: byState(counters.Ended),
+		App: s.config.App, Zone: cmp.Or(s.config.Zone, "UTC"), Now: s.ledger.Clock.Now().UTC(), Ended: byState(counters.Ended),
 		OpenRuns: counters.Open, Lag: status.Lag, Bytes: counters.Bytes, DroppedEvents: s.events.toNotify.dropped.Load(),
 	}
 	for _, minute := range slices.Sorted(maps.Keys(counters.Minutes)) {

@@ -23,8 +23,11 @@ const (
 const suggestedHandlers = 200
 
 // newJobOptions is what the form of a new job starts with.
-var newJobOptions = jobkit.JobOptions{
-	Zone: "UTC", Misfire: jobkit.MisfireOnce, Overlap: jobkit.OverlapQueue, MaxQueue: 100, BackoffMin: time.Second, BackoffMax: time.Minute,
+func (x *exchange) newJobOptions() (jobkit.JobOptions, error) {
+	stats, err := x.scheduler.Stats(x.ctx)
+	return jobkit.JobOptions{
+		Zone: stats.Zone, Misfire: jobkit.MisfireOnce, Overlap: jobkit.OverlapQueue, MaxQueue: 100, BackoffMin: time.Second, BackoffMax: time.Minute,
+	}, err
 }
 
 var routes = []route.Strategy{
@@ -98,7 +101,11 @@ func modeOf(job jobkit.JobInfo) string {
 }
 
 func (x *exchange) showNewJob() error {
-	form := formOf(newJobOptions)
+	options, err := x.newJobOptions()
+	if err != nil {
+		return err
+	}
+	form := formOf(options)
 	form.Set("when", "cron")
 	return x.renderEditor(http.StatusOK, editorPage{Mode: modeNew, Form: form})
 }
@@ -176,7 +183,11 @@ func (x *exchange) changeOf(p editorPage) (change, error) {
 		} else if !errors.Is(err, jobkit.ErrNotFound) {
 			return nil, err
 		}
-		c.Options = optionsOf(newJobOptions)
+		defaults, err := x.newJobOptions()
+		if err != nil {
+			return nil, err
+		}
+		c.Options = optionsOf(defaults)
 	}
 	err := c.Options.applyForm(p.Form)
 	if c.Options.Cron != nil && namesZone(*c.Options.Cron) {

@@ -10,6 +10,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/x/jobkit"
+	"github.com/x/jobkit/internal/driver"
+	"github.com/x/jobkit/internal/store"
+	"github.com/x/jobkit/internal/testcluster"
 )
 
 func TestOverrideFormChangesOnlyWhatWasEdited(t *testing.T) {
@@ -119,5 +122,34 @@ func TestPreview(t *testing.T) {
 		} {
 			assert.Contains(t, text(show(typed[0], typed[1], typed[2])), want)
 		}
+	})
+}
+
+func TestNewJobStartsInTheAppsZone(t *testing.T) {
+	testcluster.InFakeTime(t, func(t *testing.T, c *testcluster.Cluster) {
+		c.Config.Zone = "Asia/Shanghai"
+		c.Handle("handler", succeed)
+		c.Scheduler = c.Start("a")[0].Scheduler
+		s := newSite(t, c)
+		form := s.edit("new", "job", "nightly", "handler", "handler", "schedule", "0 3 * * *")
+		assert.Equal(t, "Asia/Shanghai", form.Get("zone"))
+		s.submit("save", form)
+		assert.Equal(t, time.Date(2000, 1, 1, 19, 0, 0, 0, time.UTC), s.Job("nightly").Next)
+	})
+}
+
+func TestUnreadableJobCanBeRemoved(t *testing.T) {
+	inFakeTime(t, func(t *testing.T, s *site) {
+		conn, err := driver.Connect(s.Config.Driver, testcluster.App)
+		require.NoError(t, err)
+		var damage store.Batch
+		damage.Put("jobs", "job", "garbage")
+		_, err = conn.Store.Do(t.Context(), &damage)
+		require.NoError(t, err)
+
+		assert.Contains(t, s.get("job?name=job"), `data-key="remove"`)
+		s.submit("remove", url.Values{"job": {"job"}})
+		_, err = s.GetJob(t.Context(), "job")
+		assert.ErrorIs(t, err, jobkit.ErrNotFound)
 	})
 }

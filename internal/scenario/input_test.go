@@ -53,6 +53,7 @@ func TestOneStoredJobRecordIsGarbage(t *testing.T) {
 				require.NotEmpty(t, troubled)
 				assert.Equal(t, "bad", troubled[0].Name)
 				assert.Equal(t, "the stored record is unreadable; Remove resets the job", troubled[0].Problem)
+				assert.True(t, troubled[0].Unreadable)
 
 				require.NoError(t, c.Remove(t.Context(), "bad"))
 				runsMore("bad")

@@ -27,7 +27,7 @@ func (t *term) fire(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	c := t.Ledger.NewChange()
-	c.World, c.Outlook, c.Horizon = t, t.outlook, t.horizon.UnixMilli()
+	c.World, c.Declarations, c.Outlook, c.Horizon = t, t.target, t.outlook, t.horizon.UnixMilli()
 	c.Batch.Records = len(batch)
 	if len(batch) >= manyJobs && time.Since(t.editedAt) > t.Beat {
 		c.ExpectNoEdits(t.edited)

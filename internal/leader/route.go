@@ -17,8 +17,8 @@ type candidates struct {
 	loads []shard.Load
 }
 
-// able returns the live peers that have a handler and, unless pin is "", that name. The next call overwrites the result.
-func (t *term) able(handler, pin string) []*peer {
+// able returns the live peers that have a job's handler and, unless pin is "", that name. The next call overwrites the result.
+func (t *term) able(j *ledger.Job, pin string) []*peer {
 	found := t.candidates.peers[:0]
 	var asked *ledger.Catalog
 	has := false
@@ -27,8 +27,7 @@ func (t *term) able(handler, pin string) []*peer {
 			continue
 		}
 		if p.catalog != asked {
-			asked = p.catalog
-			_, has = asked.Jobs[handler]
+			asked, has = p.catalog, j.HandledBy(p.catalog)
 		}
 		if has {
 			found = append(found, p)
@@ -47,9 +46,9 @@ func (p *peer) free(j *ledger.Job) int {
 }
 
 // Homes implements ledger.World.
-func (t *term) Homes(handler, pin string) []string {
+func (t *term) Homes(j *ledger.Job, pin string) []string {
 	var ids []string
-	for _, p := range t.able(handler, pin) {
+	for _, p := range t.able(j, pin) {
 		ids = append(ids, p.ID)
 	}
 	return ids
@@ -63,7 +62,7 @@ func (t *term) Place(j *ledger.Job, r *ledger.Run, task *ledger.Task) (ledger.Se
 		}
 		return home.seat(), ledger.NoObstacle
 	}
-	peers := t.able(j.HandlerName(), r.Pin)
+	peers := t.able(j, r.Pin)
 	// An unreachable peer still finds its tasks at its next beat, which beats not running them.
 	if slices.ContainsFunc(peers, reachable) {
 		peers = slices.DeleteFunc(peers, unreachable)
@@ -108,7 +107,7 @@ func (t *term) Movable(j *ledger.Job, r *ledger.Run, task *ledger.Task) bool {
 	if holder == nil || !holder.live() {
 		return true
 	}
-	return unreachable(holder) && task.Home != holder.ID && slices.ContainsFunc(t.able(j.HandlerName(), r.Pin), reachable)
+	return unreachable(holder) && task.Home != holder.ID && slices.ContainsFunc(t.able(j, r.Pin), reachable)
 }
 
 // Count implements ledger.World.

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	jobsPerTrim = 20
+	jobsPerTrim = 45
 	// sweepEvery is how often runs that were spared are looked at again.
 	sweepEvery = 10 * time.Minute
 )
@@ -89,7 +89,7 @@ func (t *trimmer) byCount(ctx context.Context, asked map[string]bool) error {
 			delete(t.graced, job)
 		}
 	}
-	for names := range slices.Chunk(slices.Collect(maps.Keys(asked)), jobsPerTrim) {
+	for names := range slices.Chunk(slices.Sorted(maps.Keys(asked)), jobsPerTrim) {
 		again, err := t.Ledger.TrimJobs(ctx, names)
 		if err != nil {
 			return err

@@ -131,7 +131,7 @@ func (j *Job) split(c *Change, r *Run) bool {
 	var homes []string
 	switch where.Kind {
 	case WhereBroadcast:
-		homes = c.World.Homes(j.HandlerName(), r.Pin)
+		homes = c.World.Homes(j, r.Pin)
 		total = min(len(homes), MaxShards)
 	case WhereShards:
 		total = where.Shards

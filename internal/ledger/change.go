@@ -31,8 +31,8 @@ type Seat struct{ ID, Name string }
 type World interface {
 	// Declaration returns the encoded Spec that wins for a job, and since when its peers could run it.
 	Declaration(job string) (spec string, since int64, ok bool)
-	// Homes returns the IDs of the live peers that have the handler and, unless pin is "", that name.
-	Homes(handler, pin string) []string
+	// Homes returns the IDs of the live peers that have the job's handler and, unless pin is "", that name.
+	Homes(j *Job, pin string) []string
 	// Place chooses the peer for a task.
 	Place(j *Job, r *Run, t *Task) (Seat, Obstacle)
 	// Movable reports whether a task that its peer has not claimed would start sooner elsewhere.
@@ -51,6 +51,8 @@ type Change struct {
 	World World
 	// Horizon is the time up to which the leader keeps jobs in memory.
 	Horizon int64
+	// Declarations names the catalogs that World.Declaration answers from, or is "".
+	Declarations string
 	Outlook
 	// Unchecked leaves out each job's condition, for a leader that has used ExpectNoEdits in their place.
 	Unchecked bool

@@ -8,9 +8,10 @@ const firstTickReach = 5 * time.Second
 
 // declare brings a job from code in line with what the live peers declare.
 func (j *Job) declare(c *Change) {
-	if j.Handler != "" {
+	if j.Handler != "" || (j.declaredBy != "" && j.declaredBy == c.Declarations) {
 		return
 	}
+	j.declaredBy = c.Declarations
 	spec, since, declared := c.World.Declaration(j.Name)
 	switch {
 	case declared && (!j.Exists || j.Dormant || j.Declared != spec):
@@ -38,6 +39,7 @@ func (j *Job) redefine(c *Change, definition Definition, from int64) {
 	// A dormant job keeps a cursor, so that its misfire policy covers the gap. One that has yet to be declared is owed nothing.
 	owed := j.Exists || !definition.Dormant
 	j.Exists, j.Definition, j.Plan, j.definitionDirty = true, definition, plan, true
+	j.handledBy = nil
 	if owed {
 		j.arm(c, from)
 	}
@@ -64,7 +66,7 @@ func (j *Job) forget(c *Change, reason string) {
 		j.cancel(c, r, reason)
 	}
 	j.Exists, j.Broken, j.Definition, j.definitionDirty = false, nil, Definition{}, true
-	j.Plan = c.ledger.Plans.Of("", "")
+	j.Plan, j.declaredBy, j.handledBy = c.ledger.Plans.Of("", ""), "", nil
 	j.Next, j.armed, j.idle = 0, false, c.now
 	j.LastSuccess, j.LastFailure, j.Outcomes = Landmark{}, Landmark{}, ""
 }

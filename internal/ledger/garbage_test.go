@@ -45,7 +45,7 @@ var rewriters = map[string]func(record string) (again string, readable bool){
 		return n.encode(), n.Kind != 0
 	},
 	"report": func(record string) (string, bool) {
-		r, ok := decodeReport("", record)
+		r, ok := DecodeReport("", record)
 		return encodeReport(r), ok
 	},
 	"ticket": func(record string) (string, bool) {
@@ -123,7 +123,7 @@ func FuzzDecoders(f *testing.F) {
 type onePeer struct{ spec string }
 
 func (w onePeer) Declaration(string) (string, int64, bool) { return w.spec, 0, true }
-func (onePeer) Homes(string, string) []string              { return []string{"peer"} }
+func (onePeer) Homes(*Job, string) []string                { return []string{"peer"} }
 func (onePeer) Place(*Job, *Run, *Task) (Seat, Obstacle)   { return Seat{"peer", "peer"}, NoObstacle }
 func (onePeer) Movable(*Job, *Run, *Task) bool             { return true }
 func (onePeer) Count(string, int)                          {}
@@ -150,7 +150,7 @@ func FuzzRulesOnDamagedRecords(f *testing.F) {
 			j.addLoaded(r)
 			if r.held > 0 {
 				task := r.Tasks[0]
-				if report, ok := decodeReport(ticketName(r.ID, 0, task.serial), report); ok {
+				if report, ok := DecodeReport(ticketName(r.ID, 0, task.serial), report); ok {
 					j.Settle(c, task.Peer, &report)
 				}
 				j.Recall(c, &Audit{Peer: task.Peer, Gone: "it crashed"})

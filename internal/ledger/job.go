@@ -150,6 +150,10 @@ type Job struct {
 	unfinished             bool
 	dirty, definitionDirty bool
 	named                  bool
+	// These two save a search of the catalogs for every run. declaredBy is the Change.Declarations
+	// that the job is in line with, and handledBy the last catalog that was found to have its handler.
+	declaredBy string
+	handledBy  *Catalog
 }
 
 func decodeJob(name, definition, standing string, plans *Plans) *Job {
@@ -176,6 +180,17 @@ func decodeJob(name, definition, standing string, plans *Plans) *Job {
 
 // HandlerName returns the name of the handler that runs the job.
 func (j *Job) HandlerName() string { return cmp.Or(j.Handler, j.Name) }
+
+// HandledBy reports whether the peers with a catalog can run the job.
+func (j *Job) HandledBy(c *Catalog) bool {
+	if c != j.handledBy {
+		if _, ok := c.Jobs[j.HandlerName()]; !ok {
+			return false
+		}
+		j.handledBy = c
+	}
+	return true
+}
 
 func (j *Job) findRun(id string) *Run {
 	for _, r := range j.runs {

@@ -37,7 +37,9 @@ const (
 	appliedField = "applied"
 	// editedField changes whenever anyone but the leader writes a job.
 	editedField = "edited"
-	statusField = "status"
+	// trimmedField changes with every trim.
+	trimmedField = "trimmed"
+	statusField  = "status"
 )
 
 // Fields of totalTable, beside one for each final State.

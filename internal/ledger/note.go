@@ -42,7 +42,7 @@ func DecodeNote(record string) Note {
 	n := Note{Kind: NoteKind(d.byte()), Subject: d.text()}
 	n.Reports = make([]Report, d.length())
 	for i := range n.Reports {
-		report, ok := decodeReport(d.text(), d.text())
+		report, ok := DecodeReport(d.text(), d.text())
 		d.require(ok)
 		n.Reports[i] = report
 	}

@@ -163,7 +163,7 @@ func (j *Job) trouble(c *Change) string {
 		}
 	}
 	switch {
-	case j.Handler != "" && len(c.World.Homes(j.Handler, "")) == 0:
+	case j.Handler != "" && len(c.World.Homes(j, "")) == 0:
 		return "no live peer has the handler " + strconv.Quote(j.Handler)
 	case j.waiting == NoPeer:
 		return "a run is waiting for a live peer that can take it"

@@ -130,7 +130,14 @@ func (r *Report) encode(e *encoder) {
 	e.text(r.Result)
 }
 
-func decodeReport(ticket, record string) (Report, bool) {
+// Append adds the report, but for its Ticket, to packed.
+func (r *Report) Append(packed []byte) []byte {
+	r.encode((*encoder)(&packed))
+	return packed
+}
+
+// DecodeReport reads what Append wrote, and reports false if it is unreadable.
+func DecodeReport(ticket, record string) (Report, bool) {
 	d := decoder{rest: record}
 	r := Report{
 		Ticket: ticket, Outcome: Outcome(d.byte()), Permanent: d.flag(), Stuck: d.flag(), Checkpointed: d.flag(),
@@ -146,7 +153,7 @@ func readTicket(name, value string) (r Report, claimed bool) {
 		return Report{Ticket: name}, false
 	}
 	if record, ok := strings.CutPrefix(value, reportedPrefix); ok {
-		if r, ok := decodeReport(name, record); ok {
+		if r, ok := DecodeReport(name, record); ok {
 			return r, true
 		}
 	}

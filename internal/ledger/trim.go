@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"crypto/rand"
 	"slices"
 	"time"
 
@@ -12,7 +13,7 @@ import (
 const TrimGrace = 10 * time.Second
 
 // trimPage is how many runs one call removes.
-const trimPage = 250
+const trimPage = 500
 
 // TrimJobs removes the runs of jobs beyond Retention.Runs, and returns the jobs that have some left in their grace.
 func (l *Ledger) TrimJobs(ctx context.Context, names []string) (again []string, err error) {
@@ -97,42 +98,68 @@ func appendVictims(victims []victim, job string, members []string) []victim {
 // trim removes the victims that have ended, are no job's landmark, and that wanted agrees to.
 func (l *Ledger) trim(ctx context.Context, victims []victim, wanted func(*Run) bool) (kept []victim, freed int64, err error) {
 	for page := range slices.Chunk(victims, trimPage) {
-		records, landmarks, err := l.inspect(ctx, page)
+		seen, err := l.inspect(ctx, page)
 		if err != nil {
 			return nil, 0, err
 		}
-		var b store.Batch
+		b := store.Batch{Records: len(page)}
 		var r Run
 		var bytes int64
-		var spared []victim
+		var timeline []string
 		for i, v := range page {
-			if _, err := r.decodeHead(v.id, records[i]); err != nil {
+			record := seen.records[i]
+			if _, err := r.decodeHead(v.id, record); err != nil {
 				r = Run{Total: MaxShards, unusual: true} // whatever is left of it goes
-			} else if r.listed || !r.State.Final() || landmarks[v.id] || !wanted(&r) {
-				spared = append(spared, v)
+			} else if r.listed || !r.State.Final() || seen.landmarks[JobOf(v.id)].has(v.id) || !wanted(&r) {
+				kept = append(kept, v)
 				continue
 			}
-			// Retry may reopen it meanwhile.
-			b.Expect(runTable, v.id, records[i][:min(len(records[i]), 1)])
+			// Retry may reopen a run meanwhile, but never one that succeeded.
+			if r.State != Succeeded {
+				b.Expect(runTable, v.id, record[:min(len(record), 1)])
+			}
 			v.remove(&b, &r)
-			bytes += r.bytes
+			timeline, bytes = append(timeline, v.orderKey+v.id), bytes+r.bytes
 		}
-		if len(b.Writes) > 0 {
-			b.Increment(totalTable, bytesField, -bytes)
-			reply, err := l.Do(ctx, &b)
-			if err != nil {
-				return nil, 0, err
-			}
-			if reply.Status == store.Applied {
-				freed += bytes
-			}
+		if len(timeline) == 0 {
+			continue
 		}
-		kept = append(kept, spared...)
+		// In order, each removal finds the part of the index that it needs in the processor's cache.
+		slices.Sort(timeline)
+		for _, member := range timeline {
+			b.Remove(timelineIndex, member)
+		}
+		// A repeated call, or a second trimmer, must not count the same bytes again.
+		b.Expect(store.Meta, trimmedField, seen.mark)
+		b.Put(store.Meta, trimmedField, rand.Text())
+		b.Increment(totalTable, bytesField, -bytes)
+		reply, err := l.Do(ctx, &b)
+		if err != nil {
+			return nil, 0, err
+		}
+		if reply.Status == store.Applied {
+			freed += bytes
+		}
 	}
 	return kept, freed, nil
 }
 
-func (l *Ledger) inspect(ctx context.Context, victims []victim) (records []string, landmarks map[string]bool, err error) {
+// inspection is a page of victims, read at one moment.
+type inspection struct {
+	records   []string
+	landmarks map[string]landmarks
+	// mark names the last trim.
+	mark string
+}
+
+type landmarks struct{ success, failure Landmark }
+
+func (m landmarks) has(id string) bool {
+	suffix := suffixOf(id)
+	return suffix == m.success.suffix || suffix == m.failure.suffix
+}
+
+func (l *Ledger) inspect(ctx context.Context, victims []victim) (inspection, error) {
 	ids, jobs := make([]string, len(victims)), make([]string, len(victims))
 	for i, v := range victims {
 		ids[i], jobs[i] = v.id, JobOf(v.id)
@@ -141,23 +168,24 @@ func (l *Ledger) inspect(ctx context.Context, victims []victim) (records []strin
 	values, err := l.read(ctx, func(b *store.Batch) {
 		b.Get(runTable, ids...)
 		b.Get(standingTable, jobs...)
+		b.Get(store.Meta, trimmedField)
 	})
 	if err != nil {
-		return nil, nil, err
+		return inspection{}, err
 	}
-	landmarks = make(map[string]bool, len(jobs))
+	seen := inspection{records: values[0], landmarks: make(map[string]landmarks, len(jobs)), mark: values[2][0]}
 	for i, job := range jobs {
 		var s Standing
 		if s.decode(values[1][i]) == nil {
-			landmarks[s.LastSuccess.RunID(job)], landmarks[s.LastFailure.RunID(job)] = true, true
+			seen.landmarks[job] = landmarks{s.LastSuccess, s.LastFailure}
 		}
 	}
-	return values[0], landmarks, nil
+	return seen, nil
 }
 
+// remove deletes all of a run but its place in the timeline.
 func (v victim) remove(b *store.Batch, r *Run) {
 	b.Delete(runTable, v.id)
-	b.Remove(timelineIndex, v.orderKey+v.id)
 	b.Remove(historyIndex(JobOf(v.id)), v.orderKey+suffixOf(v.id))
 	if r.unusual {
 		b.Remove(unusualIndex, v.orderKey+v.id)

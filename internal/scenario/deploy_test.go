@@ -256,3 +256,16 @@ func TestDormantJobGoesAfterTheRetentionPeriod(t *testing.T) {
 		assert.Equal(t, [][]string{{""}}, direct(t, c, func(b *store.Batch) { b.Get("states", "dropped") }))
 	})
 }
+
+func TestAJobFollowsItsHandlerWhenItIsDefinedAgain(t *testing.T) {
+	inFakeTime(t, func(t *testing.T, c *testcluster.Cluster, _ *journal) {
+		c.Launch("a", build([]string{"on a"}))
+		c.Launch("b", build([]string{"on b"}))
+		until(sec)
+		for _, peer := range []string{"a", "b", "a"} {
+			require.NoError(t, c.Define(t.Context(), "job", "on "+peer, jobkit.Every(sec)))
+			until(now() + 3500*ms)
+			assert.Equal(t, []string{peer + " succeeded"}, attempts(c.Ended(c.Fire("job")).Tasks[0]))
+		}
+	})
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -165,6 +166,38 @@ func TestSameDispatchReachesAPeerTwice(t *testing.T) {
 				return deliver()
 			})(t, c, j)
 			assert.Equal(t, []string{"b"}, j.all().peers())
+		})
+	}
+}
+
+func TestATrimWhoseReplyIsLostFreesItsBytesOnce(t *testing.T) {
+	deletesRuns := func(s store.Step) bool { return s.Op == store.OpDelete && s.Key == "runs" }
+	for name, lose := range lostReplies {
+		variant(t, name, func(t *testing.T, c *testcluster.Cluster, _ *journal) {
+			c.Config.Retention.Runs = 1
+			var lost atomic.Int64
+			intercept(&c.Config, func(ctx context.Context, call driver.Call, do func(context.Context) error) error {
+				if call.Batch != nil && slices.ContainsFunc(call.Batch.Writes, deletesRuns) {
+					lost.Add(1)
+					return lose(func() error { return do(ctx) })
+				}
+				return do(ctx)
+			})
+			c.Handle("job", succeed)
+			c.Start("a")
+			bytes := func() int64 {
+				stats, err := c.Stats(t.Context())
+				require.NoError(t, err)
+				return stats.Bytes
+			}
+			c.Ended(c.Fire("job"))
+			ofOne := bytes()
+			for range 5 {
+				c.Ended(c.Fire("job"))
+			}
+			c.Await("it is trimmed", func() bool { return len(c.History("job")) == 1 })
+			assert.Positive(t, lost.Load())
+			assert.InEpsilon(t, ofOne, bytes(), 0.1)
 		})
 	}
 }

@@ -67,10 +67,10 @@ func (w *Worker) claim(ctx context.Context, names []string) {
 	defer w.mu.Unlock()
 	for i := range claims {
 		name, claim := names[i], &claims[i]
-		remembered, _ := w.finished.Peek(name)
+		remembered, known := w.finished.find(name)
 		switch {
 		case !claim.Exists:
-		case remembered != nil:
+		case known:
 			w.resend(remembered.Report, remembered.patience)
 		case !claim.Won:
 			w.resend(orphaned(*claim.Last, now), 0)

@@ -18,14 +18,6 @@ const (
 	lazyDelay = 200 * time.Millisecond
 )
 
-// memory is a finished attempt.
-type memory struct {
-	ledger.Report
-	sent time.Time
-	// patience is how long after sent its ticket may still be there before the report goes again.
-	patience time.Duration
-}
-
 // send has the finish loop store the task's report. The caller holds the mutex.
 func (t *Task) send(notify bool) {
 	t.notify = t.notify || notify
@@ -94,7 +86,7 @@ func (w *Worker) pack(p *parcel) {
 		w.unsent[0], w.unsent, t.queued = nil, w.unsent[1:], false
 		if t.revoked {
 			if t.returned {
-				w.forget(t, 0)
+				w.forget(t, time.Now(), 0)
 			}
 			continue
 		}
@@ -127,6 +119,7 @@ func (w *Worker) deliver(ctx context.Context, p *parcel) {
 			return refused[u.Ticket]
 		})
 	}
+	now := time.Now()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for i, t := range p.tasks {
@@ -136,7 +129,7 @@ func (w *Worker) deliver(ctx context.Context, p *parcel) {
 			patience = 0 // if a failover undid the claim, the next poll finds the ticket
 		}
 		if u.Ended != 0 {
-			w.forget(t, patience)
+			w.forget(t, now, patience)
 		}
 		if p.saved[i] != nil {
 			close(p.saved[i])
@@ -145,9 +138,9 @@ func (w *Worker) deliver(ctx context.Context, p *parcel) {
 }
 
 // forget drops a task whose last report is stored or refused. The caller holds w.mu.
-func (w *Worker) forget(t *Task, patience time.Duration) {
+func (w *Worker) forget(t *Task, sent time.Time, patience time.Duration) {
 	delete(w.tasks, t.report.Ticket)
-	w.finished.Add(t.report.Ticket, &memory{t.report, time.Now(), patience})
+	w.finished.add(&t.report, sent, patience)
 	if w.draining.Load() {
 		w.idle.Raise()
 	}

@@ -49,7 +49,7 @@ func (w *Worker) reconcile(duties ledger.Duties) (unaware []*Task) {
 			continue
 		}
 		// A finished attempt's ticket stays until the leader has read its report. A stop shows that it has not.
-		if m, ok := w.finished.Peek(name); !ok || duties.Stops[name] != "" || time.Since(m.sent) >= m.patience {
+		if m, ok := w.finished.find(name); !ok || duties.Stops[name] != "" || time.Since(m.sent) >= m.patience {
 			w.offered = append(w.offered, name)
 		}
 	}

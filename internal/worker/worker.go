@@ -13,8 +13,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/hashicorp/golang-lru/v2/simplelru"
-
 	"github.com/x/jobkit/internal/hint"
 	"github.com/x/jobkit/internal/ledger"
 	"github.com/x/jobkit/internal/store"
@@ -69,19 +67,15 @@ type Worker struct {
 	// running counts the handlers that have not returned, and revoked those among them that have no ticket.
 	running, revoked int
 	// lapsed says that the leader may be about to give up on this peer.
-	lapsed bool
-	unsent []*Task
-	// finished remembers the latest attempts, in case the store forgets them in a failover.
-	finished *simplelru.LRU[string, *memory]
+	lapsed   bool
+	unsent   []*Task
+	finished *memory
 }
-
-const rememberedAttempts = 10_000
 
 // New returns a worker that refuses nothing and claims nothing until Start.
 func New(c Config) *Worker {
-	finished, _ := simplelru.NewLRU[string, *memory](rememberedAttempts+c.Workers, nil) // fails only for a size below 1
 	return &Worker{
-		Config: c, tasks: map[string]*Task{}, finished: finished,
+		Config: c, tasks: map[string]*Task{}, finished: newMemory(rememberedAttempts + c.Workers),
 		claimWake: hint.NewSignal(), finishWake: hint.NewSignal(), beatWake: hint.NewSignal(), idle: hint.NewSignal(),
 	}
 }

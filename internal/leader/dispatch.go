@@ -16,11 +16,16 @@ const (
 	// sendsPerPeer bounds what a peer that never answers can tie up.
 	sendsPerPeer = 2
 	sendTimeout  = time.Second
+	// In a burst, a peer's tickets wait for up to lingerFor to become worthSending.
+	// Among many peers each write has only a few for each, and a call costs as much as a dozen tasks.
+	worthSending, lingerFor = 100, 100 * time.Millisecond
 )
 
 // link is the state of dispatching to one peer.
 type link struct {
-	outbox      []string
+	outbox []string
+	// since is when the outbox got its first ticket.
+	since       time.Time
 	poll, probe bool
 	sending     int
 	// failure is how the last dispatch failed, or nil.
@@ -33,6 +38,26 @@ type link struct {
 	absentSince time.Time
 	// misaddressed says that it has beaten since then, so a refusal is no sign of a crash.
 	misaddressed bool
+}
+
+func (l *link) post(ticket string) {
+	if len(l.outbox) == 0 {
+		l.since = time.Now()
+	}
+	l.outbox = append(l.outbox, ticket)
+}
+
+// ready reports whether to dispatch now.
+func (l *link) ready(burst bool) bool {
+	switch {
+	case l.sending >= sendsPerPeer:
+		return false
+	case l.poll || l.probe:
+		return true
+	case len(l.outbox) == 0:
+		return false
+	}
+	return !burst || len(l.outbox) >= worthSending || time.Since(l.since) >= lingerFor
 }
 
 type reply struct {
@@ -49,7 +74,7 @@ type replies struct {
 // dispatch tells peers of their tickets. It is only a hint: each peer also polls, and the claim decides.
 func (t *term) dispatch(ctx context.Context) {
 	for _, p := range t.ordered {
-		if (len(p.outbox) == 0 && !p.poll && !p.probe) || p.sending >= sendsPerPeer {
+		if !p.ready(t.burst) {
 			continue
 		}
 		request := transport.Request{Tickets: p.outbox, Poll: p.poll}

@@ -21,6 +21,7 @@ const (
 
 // fire advances one batch of jobs and commits it, and reports whether there were any.
 func (t *term) fire(ctx context.Context) (bool, error) {
+	t.burst = false
 	batch, waited := t.gather()
 	runs, err := t.load(ctx, batch)
 	if err != nil {
@@ -216,9 +217,9 @@ func (t *term) file(e *entry, need ledger.Need) {
 // follow does what a committed Change calls for outside the store.
 func (t *term) follow(c *ledger.Change) {
 	for _, offer := range c.Offers {
-		p := t.peers[offer.Peer]
-		p.outbox = append(p.outbox, offer.Ticket)
+		t.peers[offer.Peer].post(offer.Ticket)
 	}
+	t.burst = len(c.Offers) > 0 && c.Full()
 	for _, id := range c.Polls {
 		if p := t.peers[id]; p != nil {
 			p.poll = true

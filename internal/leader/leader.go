@@ -108,6 +108,8 @@ type term struct {
 	queues
 	batchLimit int
 	pace       pace
+	// burst says that the last write was full of tickets, so the next round starts at once and may have more.
+	burst bool
 
 	scanner
 	inbox

@@ -2,8 +2,11 @@ package scenario
 
 import (
 	"context"
+	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -80,5 +83,26 @@ func TestNoRunQueuesWhile100000AreOpen(t *testing.T) {
 		require.Equal(t, []jobkit.State{jobkit.StateRunning, jobkit.StateQueued, jobkit.StateSkipped, jobkit.StateQueued}, states(runs))
 		assert.Contains(t, runs[2].Reason, "the app has over 100000 open runs")
 		assert.Equal(t, series(2*sec, 8*sec, 2*sec), j.of("quick").ticks(), "a run that need not queue still starts")
+	})
+}
+
+func TestALargeRunReachesEachOfManyPeersInAFewDispatches(t *testing.T) {
+	inFakeTime(t, func(t *testing.T, c *testcluster.Cluster, j *journal) {
+		const shards, peers = 6000, 40
+		c.Handle("job", succeed, jobkit.Shards(shards))
+		leader := c.Start("leader")[0]
+		for i := range peers - 1 {
+			c.Launch(strconv.Itoa(i))
+		}
+		until(5100 * ms)
+		var dispatches atomic.Int64
+		leader.InterceptDispatches(nil, func(_ context.Context, _ string, deliver func() error) error {
+			dispatches.Add(1)
+			return deliver()
+		})
+		c.Fire("job")
+		synctest.Wait()
+		assert.Len(t, j.all(), shards, "no ticket waits for a heartbeat")
+		assert.LessOrEqual(t, dispatches.Load(), int64(3*peers))
 	})
 }

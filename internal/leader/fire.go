@@ -109,7 +109,7 @@ func (t *term) gather() (batch []*entry, waited int) {
 		take(noRoom, min(t.passedOver+room+freeing, (t.batchLimit+1)/2))
 	}
 	waited, t.roomChanged = len(batch), false
-	overdue := t.lag() >= t.patience()
+	overdue := t.queueTime() >= t.patience()
 	if overdue && !saturated {
 		take(due, t.batchLimit/4) // a flood of triggers must not starve the ticks
 	} else if overdue {

@@ -172,7 +172,7 @@ func (t *term) idleFor() time.Duration {
 		d = min(d, at.Sub(t.now()))
 	}
 	if len(t.queues[due]) > 0 {
-		d = min(d, max(t.patience()-t.lag(), t.patience()/10))
+		d = min(d, max(t.patience()-t.queueTime(), t.patience()/10))
 	}
 	return d
 }

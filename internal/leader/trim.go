@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/x/jobkit/internal/hint"
@@ -22,9 +23,10 @@ type trimmer struct {
 	*Leader
 	wake hint.Signal
 
-	mu    sync.Mutex
-	jobs  map[string]bool
-	bytes int64
+	mu   sync.Mutex
+	jobs map[string]bool
+	// bytes is the app's size, or 0 once it has been acted on.
+	bytes atomic.Int64
 
 	// graced holds the jobs to trim again, and when.
 	graced map[string]time.Time
@@ -48,10 +50,17 @@ func (t *trimmer) add(jobs []string) {
 
 // setBytes passes on the app's size, and starts a round.
 func (t *trimmer) setBytes(bytes int64) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.bytes = bytes
+	t.bytes.Store(bytes)
 	t.wake.Raise()
+}
+
+// excess returns the bytes to free by the latest size, or known if no new size has come.
+func (t *trimmer) excess(known int64) int64 {
+	if bytes := t.bytes.Swap(0); bytes > 0 {
+		limit := t.Ledger.Retention.Bytes
+		return bytes - (limit - limit/20) // room for what comes before the next size does
+	}
+	return known
 }
 
 func (t *trimmer) run(ctx context.Context) {
@@ -65,8 +74,8 @@ func (t *trimmer) run(ctx context.Context) {
 
 func (t *trimmer) round(ctx context.Context) error {
 	t.mu.Lock()
-	asked, excess := t.jobs, t.bytes-t.Ledger.Retention.Bytes
-	t.jobs, t.bytes = map[string]bool{}, 0
+	asked := t.jobs
+	t.jobs = map[string]bool{}
 	t.mu.Unlock()
 	if err := t.byCount(ctx, asked); err != nil {
 		return err
@@ -77,7 +86,7 @@ func (t *trimmer) round(ctx context.Context) error {
 			return err
 		}
 	}
-	return t.byAgeAndBytes(ctx, excess)
+	return t.byAgeAndBytes(ctx, t.excess(0))
 }
 
 func (t *trimmer) byCount(ctx context.Context, asked map[string]bool) error {
@@ -97,6 +106,12 @@ func (t *trimmer) byCount(ctx context.Context, asked map[string]bool) error {
 		for _, job := range again {
 			t.graced[job] = time.Now().Add(ledger.TrimGrace)
 		}
+		// Going through every job of a busy app takes seconds, and the size must not wait for that.
+		if excess := t.excess(0); excess > 0 {
+			if err := t.byAgeAndBytes(ctx, excess); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }
@@ -107,7 +122,7 @@ func (t *trimmer) byAgeAndBytes(ctx context.Context, excess int64) error {
 		if err != nil {
 			return err
 		}
-		t.position, excess = position, excess-freed
+		t.position, excess = position, t.excess(excess-freed)
 		if !more {
 			if excess > 0 {
 				t.position = "" // all that is left was spared, and may not be next time

@@ -37,8 +37,19 @@ func (t *term) turnWheel() {
 	}
 }
 
-// lag is how long the first of the due jobs has been waiting.
+// lag is how far behind the ticks are. At full speed that is far more than queueTime, since each turn fires one tick.
 func (t *term) lag() time.Duration {
+	lag, now := t.queueTime(), t.now()
+	for _, e := range t.queues[due] {
+		if e.job != nil {
+			lag = max(lag, e.job.Overdue(now))
+		}
+	}
+	return lag
+}
+
+// queueTime is how long the first of the due jobs has been in line.
+func (t *term) queueTime() time.Duration {
 	if len(t.queues[due]) == 0 {
 		return 0
 	}

@@ -43,7 +43,7 @@ func DecodePresence(info string) Presence {
 type Status struct {
 	// Problems says, by peer ID, why dispatches fail.
 	Problems map[string]string `json:"problems,omitempty"`
-	// Lag is how long the job that has waited longest has been due, in whole seconds.
+	// Lag is how long the oldest tick that the leader has yet to fire has been due, in whole seconds.
 	Lag time.Duration `json:"lag,omitempty"`
 }
 

@@ -59,6 +59,14 @@ func (j *Job) dueAt() int64 {
 	return j.Next + schedule.Jitter(j.Name, time.UnixMilli(j.Next), j.Plan.Jitter).Milliseconds()
 }
 
+// Overdue returns for how long the tick at the cursor has been due, or 0.
+func (j *Job) Overdue(now time.Time) time.Duration {
+	if !j.ticking() || j.Next == 0 {
+		return 0
+	}
+	return max(now.Sub(time.UnixMilli(j.dueAt())), 0)
+}
+
 // fire makes a record for each due tick and moves the cursor past it.
 func (j *Job) fire(c *Change, dueAt func() int64, limit int) {
 	if j.Next != 0 && c.now-j.dueAt() >= c.ledger.MisfireAfter.Milliseconds() {

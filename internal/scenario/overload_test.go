@@ -163,6 +163,22 @@ func TestTwiceTheCapacityFallsBehindInOrder(t *testing.T) {
 	}
 }
 
+// At thousands of runs a second, due ticks stay behind their cursors, where no queued run shows them.
+func TestAtFullSpeedTheLagIsThatOfTheOldestTick(t *testing.T) {
+	inFakeTime(t, func(t *testing.T, c *testcluster.Cluster, j *journal) {
+		c.Config.Workers = 125
+		jobs := handleMany(c, 500, work(100*ms), jobkit.Every(100*ms))
+		c.Start("a", "b")
+		until(10100 * ms)
+
+		ticks := j.of(jobs[0]).ticks()
+		assert.Equal(t, series(100*ms, time.Duration(len(ticks))*100*ms, 100*ms), ticks)
+		stats, err := c.Stats(t.Context())
+		require.NoError(t, err)
+		assert.InDelta(t, 5, stats.Lag.Seconds(), 1, "half of ten seconds' ticks have run")
+	})
+}
+
 func TestTwiceTheCapacityStarvesNoJobThatIsTiedToAPeer(t *testing.T) {
 	inFakeTime(t, func(t *testing.T, c *testcluster.Cluster, j *journal) {
 		c.Config.Workers = 2

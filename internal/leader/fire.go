@@ -83,8 +83,11 @@ func nextHead() string { return strconv.FormatUint(rand.Uint64(), 36) }
 // gather takes the next batch from the queues. The first waited of its jobs were waiting for room.
 func (t *term) gather() (batch []*entry, waited int) {
 	now, saturated := t.now(), t.pace.saturated() && len(t.queues[due]) > 0
+	// A little of the work that can wait has its place kept in every batch, so that it ends under any load.
+	spare := t.batchLimit / 10
+	limit := t.batchLimit - min(spare, len(t.queues[upcoming])) - min(spare, len(t.queues[redeclared]))
 	take := func(queue, n int) {
-		for n = min(n, len(t.queues[queue])); n > 0 && len(batch) < t.batchLimit; n-- {
+		for n = min(n, len(t.queues[queue])); n > 0 && len(batch) < limit; n-- {
 			e := t.pop(queue)
 			switch {
 			case now.Before(e.heldUntil):
@@ -123,10 +126,8 @@ func (t *term) gather() (batch []*entry, waited int) {
 	} else {
 		take(due, room+freeing-early)
 	}
-	// A little of the rest rides along, so that it ends under any load.
-	spare := t.batchLimit
-	if len(batch) > 0 {
-		spare /= 10
+	if limit = t.batchLimit; len(batch) == 0 {
+		spare = limit
 	}
 	take(upcoming, spare)
 	take(redeclared, spare)

@@ -106,3 +106,26 @@ func TestALargeRunReachesEachOfManyPeersInAFewDispatches(t *testing.T) {
 		assert.LessOrEqual(t, dispatches.Load(), int64(3*peers))
 	})
 }
+
+func TestALeaderWhoseEveryBatchIsFullStillFindsOtherJobs(t *testing.T) {
+	inFakeTime(t, func(t *testing.T, c *testcluster.Cluster, j *journal) {
+		c.Config.Workers = 2000
+		handleMany(c, 2000, succeed, jobkit.Every(100*ms))
+		c.Handle("nightly", succeed, jobkit.At(epoch.Add(10*sec)))
+		c.Start("a")[0].InterceptCalls(func(ctx context.Context, call driver.Call, do func(context.Context) error) error {
+			if call.Batch != nil && call.Batch.Lease != "" {
+				time.Sleep(time.Duration(call.Batch.Records) * 200 * time.Microsecond)
+			}
+			return do(ctx)
+		})
+		until(3 * sec)
+		c.StartWith("b", build([]string{"added"}, jobkit.Every(sec)))
+		until(15 * sec)
+
+		stats, err := c.Stats(t.Context())
+		require.NoError(t, err)
+		assert.Greater(t, stats.Lag, 5*sec)
+		assert.Equal(t, []time.Duration{10 * sec}, j.of("nightly").ticks())
+		assert.NotEmpty(t, j.of("added"))
+	})
+}

@@ -31,7 +31,7 @@ func parseOptions(args []string, log io.Writer) (options, error) {
 	o := options{
 		parts:   slices.DeleteFunc(slices.Clone(parts), func(p part) bool { return p.optional }),
 		systems: allSystems,
-		ladder:  []int{1000, 1500, 2000, 3000, 5000, 10_000, 20_000, 30_000, 40_000, 50_000, 100_000},
+		ladder:  []int{500, 1000, 1500, 2000, 3000, 5000, 10_000, 15_000, 20_000, 30_000, 40_000, 50_000, 100_000},
 	}
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.SetOutput(log)

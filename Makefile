@@ -49,8 +49,11 @@ bench: first-release
 	@scripts/install-missing redis >&2
 	@cd bench && go mod edit -replace "github.com/x/jobkit=$(FIRST_RELEASE_DIR)" -print >"$(FIRST_RELEASE_DIR)/bench.mod"
 	@cat bench/go.sum "$(FIRST_RELEASE_DIR)/go.sum" >"$(FIRST_RELEASE_DIR)/bench.sum"
+	@# A program that has just been linked counts more resident pages than an older one, so both are linked anew.
+	@rm -f "$(FIRST_RELEASE_DIR)/bench-replica" "$(FIRST_RELEASE_DIR)/bench-today"
+	@cd bench && go build -buildvcs=false -o "$(FIRST_RELEASE_DIR)/bench-today" .
 	@cd bench && go build -buildvcs=false -mod=mod -modfile "$(FIRST_RELEASE_DIR)/bench.mod" -tags firstrelease -o "$(FIRST_RELEASE_DIR)/bench-replica" ./cmd/replica
-	@cd bench && go run . -first-release "$(FIRST_RELEASE_DIR)/bench-replica" $(ARGS)
+	@cd bench && "$(FIRST_RELEASE_DIR)/bench-today" -first-release "$(FIRST_RELEASE_DIR)/bench-replica" $(ARGS)
 
 soak:
 	@scripts/install-missing redis

@@ -36,14 +36,8 @@ func (b *Bench) history(ctx context.Context) {
 	n := b.size(cpuJobs)
 	add := b.costTable(n, "full")
 	gocron := b.compare(ctx, b.among(replica.Gocron), n, "")[replica.Gocron]
-	systems, trials := b.among(replica.Jobkit, replica.First), map[replica.System][]load{}
-	for range b.Trials {
-		for _, s := range systems {
-			if l, ok := b.loadWithFullHistory(ctx, s, n); ok {
-				trials[s] = append(trials[s], l)
-			}
-		}
-	}
+	systems := b.among(replica.Jobkit, replica.First)
+	trials := b.takeTurns(systems, func(s replica.System, _ int) (load, bool) { return b.loadWithFullHistory(ctx, s, n) })
 	for _, s := range systems {
 		if len(trials[s]) > 0 {
 			add(s, trials[s], gocron)

@@ -47,16 +47,21 @@ func (b *Bench) load(ctx context.Context, key loadKey, profile string) (load, bo
 	return l, ok
 }
 
-// compare measures systems with n every-second jobs. They take turns, so that a slow minute of the machine falls on
-// all of them. Only jobkit and gocron have several trials, since the ratio between those is the one that is quoted.
+// compare measures systems with n every-second jobs.
 func (b *Bench) compare(ctx context.Context, systems []replica.System, n int, profile string) map[replica.System][]load {
+	return b.takeTurns(systems, func(s replica.System, trial int) (load, bool) { return b.load(ctx, loadKey{s, n, trial}, profile) })
+}
+
+// takeTurns makes the trials of systems in turn, so that a slow minute of the machine falls on all of them.
+// Only jobkit and gocron have several trials, since the ratio between those is the one that is quoted.
+func (b *Bench) takeTurns(systems []replica.System, measure func(s replica.System, trial int) (load, bool)) map[replica.System][]load {
 	trials := map[replica.System][]load{}
 	for i := range b.Trials {
 		for _, s := range systems {
 			if i > 0 && !s.IsJobkit() && s != replica.Gocron {
 				continue
 			}
-			if l, ok := b.load(ctx, loadKey{s, n, i}, profile); ok {
+			if l, ok := measure(s, i); ok {
 				trials[s] = append(trials[s], l)
 			}
 		}

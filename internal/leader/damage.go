@@ -28,11 +28,11 @@ func (t *term) quarantine(ctx context.Context, e *entry, err error) {
 	t.setInputsAside(e)
 	t.setAside.rescanAt = time.Now().Add(t.quarantineTime())
 	if t.damage.message != err.Error() {
-		t.Ledger.Emit(model.Event{Kind: model.EventJobBroken, Job: e.Name, Message: err.Error()})
+		t.Ledger.Emit(model.Event{Kind: model.EventJobBroken, Job: e.name, Message: err.Error()})
 	}
 	t.noteDamage(err)
 	// This fails if the damaged key is one that holds the job's own records. Reading the job then gives the error.
-	_ = t.Ledger.SetProblem(ctx, e.Name, err.Error())
+	_ = t.Ledger.SetProblem(ctx, e.name, err.Error())
 	t.moved()
 }
 

@@ -4,20 +4,21 @@ import (
 	"strings"
 	"time"
 
-	"github.com/x/jobkit/internal/ledger"
 	"github.com/x/jobkit/internal/model"
 )
 
 // entry is a job that the leader has in memory.
 type entry struct {
-	// Loading holds the job, which is nil until it is read and again once it is in doubt.
-	ledger.Loading
+	name string
+	// job is nil until it is read, while it is packed, and once it is in doubt.
+	job *model.Job
+	packedJob
 	// The inputs stay until the write that applies them is committed, so they survive a conflict.
 	results, requests inputList
 	audits            []*model.Audit
-	// tickets and places are what the roster and the limiter count for the job: those of its last load or commit.
+	// holdings are what the roster and the limiter count for the job: those of its last load or commit.
 	// They stay while the job is in doubt, so that nobody else is given what it may still hold.
-	tickets, places model.Counts
+	holdings
 	// countedJob is the Job that they were taken from.
 	countedJob *model.Job
 	// referencesAsOf is the generation in which the other jobs that it refers to were known to be loaded.
@@ -35,6 +36,14 @@ type entry struct {
 	spare, listedAsSpare bool
 }
 
+// holdings are a job's tickets by peer, and its places by limit.
+type holdings struct{ tickets, places model.Counts }
+
+func holdingsOf(j *model.Job) holdings { return holdings{j.Tickets.Clone(), j.Places.Clone()} }
+
+// doubt drops the job, so that it is read again before its next step.
+func (e *entry) doubt() { e.job, e.packedJob = nil, packedJob{} }
+
 func (e *entry) hasInputs() bool {
 	return len(e.results.inputs)+len(e.requests.inputs)+len(e.audits) > 0
 }
@@ -43,43 +52,44 @@ func (t *term) entry(name string) *entry {
 	e := t.jobs[name]
 	if e == nil {
 		e = new(entry)
-		e.Name = strings.Clone(name) // name may be part of a large reply
-		t.jobs[e.Name] = e
+		e.name = strings.Clone(name) // name may be part of a large reply
+		t.jobs[e.name] = e
 	}
 	return e
 }
 
 // recount replaces what the roster and the limiter count for a job.
-func (t *term) recount(e *entry, tickets, places *model.Counts) {
-	for peer, n := range tickets.All {
+func (t *term) recount(e *entry, now holdings) {
+	for peer, n := range now.tickets.All {
 		t.roster.count(peer, n-e.tickets.Of(peer))
 	}
 	for peer, n := range e.tickets.All {
-		if tickets.Of(peer) == 0 {
+		if now.tickets.Of(peer) == 0 {
 			t.roster.count(peer, -n)
 		}
 	}
 	for limit, n := range e.places.All {
 		t.limiter.count(limit, -n)
 	}
-	for limit, n := range places.All {
+	for limit, n := range now.places.All {
 		t.limiter.count(limit, n)
 	}
-	e.tickets, e.places = tickets.Clone(), places.Clone()
+	e.holdings = now
 }
 
 // maxSpares bounds the jobs that stay in memory though they need nothing.
 const maxSpares = 1024
 
-// keepAsSpare saves loading a job again for its next trigger.
-func (t *term) keepAsSpare(e *entry) {
-	if e.spare, e.wakeAt = true, (time.Time{}); e.listedAsSpare {
+// listAsSpare has a job that was triggered stay in memory once it needs nothing, which saves loading it for its next trigger.
+func (t *term) listAsSpare(e *entry) {
+	if e.listedAsSpare {
 		return
 	}
 	e.listedAsSpare = true
 	if t.queues.spares.pushBack(e); t.queues.spares.size > maxSpares {
 		oldest := t.queues.spares.popFront()
-		if oldest.listedAsSpare = false; oldest.spare {
+		// One that is in a step must stay until that is filed.
+		if oldest.listedAsSpare = false; oldest.spare && oldest.takenFrom == 0 {
 			t.evict(oldest)
 		}
 	}
@@ -87,9 +97,10 @@ func (t *term) keepAsSpare(e *entry) {
 
 // evict forgets a job that needs nothing. If a queue still holds its entry, that loads it again.
 func (t *term) evict(e *entry) {
-	t.recount(e, new(model.Counts), new(model.Counts))
-	e.Job, e.countedJob, e.wakeAt, e.spare = nil, nil, time.Time{}, false
+	t.recount(e, holdings{})
+	t.release(e)
+	e.packedJob, e.wakeAt, e.spare = packedJob{}, time.Time{}, false
 	if t.countReadAhead(e); e.in == 0 && e.takenFrom == 0 {
-		delete(t.jobs, e.Name)
+		delete(t.jobs, e.name)
 	}
 }

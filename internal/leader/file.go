@@ -23,9 +23,10 @@ func (t *term) file(s *step) {
 		t.fileJob(v)
 	}
 	// Jobs that got room suggest that there may be more.
-	t.roster.roomChanged = t.roster.roomChanged || len(s.unserved)+len(s.change.Offers) > 0
-	t.follow(s.change.Change)
-	t.spareEffects, t.spareVisits = append(t.spareEffects, s.change.Recycle()), s.visits
+	t.roster.roomChanged = t.roster.roomChanged || len(s.unserved)+len(s.offers) > 0
+	t.follow(s.change.Change, s.offers)
+	// Jobs and runs point to the last Change that wrote them, which must not keep the others in memory.
+	s.change.Effects, t.spareVisits = model.Effects{}, append(t.spareVisits, s.visits)
 }
 
 func waitsForRoom(need model.Need) bool {
@@ -47,10 +48,10 @@ func (t *term) fileJob(v *visit) {
 	e, need := v.entry, v.need
 	e.results.dropFirst(&t.inbox, v.turn.Results)
 	e.requests.dropFirst(&t.inbox, v.turn.Requests)
-	if e.audits = e.audits[v.turn.Audits:]; e.Job.NeedsNewerRelease() {
+	if e.audits = e.audits[v.turn.Audits:]; e.job != nil && e.job.NeedsNewerRelease() {
 		t.setInputsAside(e)
 	}
-	t.recount(e, &e.Job.Tickets, &e.Job.Places)
+	t.recount(e, v.holds)
 	t.countReadAhead(e)
 	e.takenFrom, e.started, e.hasBacklog, e.spare = 0, v.offers, need.Unfinished || e.hasInputs(), false
 	switch kind := need.Obstacle.Kind(); {
@@ -61,6 +62,9 @@ func (t *term) fileJob(v *visit) {
 	case kind == model.AppHeld:
 		t.queues.push(appHeld, e)
 	}
+	if v.turn.Requests > 0 {
+		t.listAsSpare(e)
+	}
 	switch {
 	case e.hasInputs():
 		t.queues.push(urgent, e)
@@ -70,31 +74,31 @@ func (t *term) fileJob(v *visit) {
 		if need.Wake != 0 {
 			t.schedule(e, time.UnixMilli(need.Wake))
 		}
-	case e.Job.Exists && e.Job.Broken == nil && (v.turn.Requests > 0 || e.listedAsSpare):
-		t.keepAsSpare(e)
+	case e.job.Exists && e.job.Broken == nil && e.listedAsSpare:
+		e.spare, e.wakeAt = true, time.Time{}
 	default:
 		t.evict(e)
 	}
 }
 
 // follow does what a committed Change calls for outside the store.
-func (t *term) follow(c *model.Change) {
-	for i := range c.Offers {
-		t.roster.byID[c.Offers[i].Peer].post(c.Offers[i].Ticket)
+func (t *term) follow(c *model.Change, offers []offer) {
+	for _, o := range offers {
+		o.to.post(o.ticket)
 	}
-	t.burst = len(c.Offers) > 0 && (c.Budget.Spent() || t.queues.len(due) > 0 && t.roster.freeWorkers() > 0)
+	t.burst = len(offers) > 0 && (c.Budget.Spent() || t.queues.len(due) > 0 && t.roster.freeWorkers() > 0)
 	for _, id := range c.Polls {
 		t.roster.askToPoll(id)
 	}
-	for i := range c.Jobs {
-		if c.Jobs[i].DefinitionChanged {
-			t.definitionChanged(c.Jobs[i].Name)
-		}
+	for _, job := range c.Redefined {
+		t.definitionChanged(job)
 	}
 	// A child or a step is about to be asked for, and need not be read back.
 	for _, r := range c.Posted {
-		if e := t.jobs[model.JobOf(r.ID)]; e != nil && t.ready(e) {
-			e.Job.RunLoaded(model.SuffixOf(r.ID), r)
+		if e := t.jobs[model.JobOf(r.ID)]; e != nil {
+			if t.unpack(e); t.ready(e) {
+				e.job.RunLoaded(model.SuffixOf(r.ID), r)
+			}
 		}
 	}
 	t.Ledger.Applied(c)

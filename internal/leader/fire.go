@@ -22,8 +22,15 @@ type step struct {
 	// visits holds the jobs that were advanced, and unserved those for which the budget had run out.
 	visits   []visit
 	unserved []*entry
-	// write stores its effects.
-	write store.Batch
+	// write stores its effects, among them the tickets in offers.
+	write  store.Batch
+	offers []offer
+}
+
+// offer is a ticket to tell a peer of.
+type offer struct {
+	to     *peer
+	ticket string
 }
 
 // visit is what came of advancing one job.
@@ -31,6 +38,8 @@ type visit struct {
 	*entry
 	turn model.Turn
 	need model.Need
+	// holds is what the job holds once the step is committed.
+	holds holdings
 	// offers is how many tasks it started, and hadRoom whether any worker was free when it was advanced.
 	offers  int
 	hadRoom bool
@@ -55,7 +64,7 @@ func (t *term) fire(ctx context.Context) (bool, error) {
 		}
 	}
 	// Jobs that only tried for a worker again, and got none, are no reason for another step.
-	worked := len(s.change.Offers) > 0 || len(s.visits) != len(all) || slices.ContainsFunc(s.visits, func(v visit) bool { return v.takenFrom != 1<<noRoom })
+	worked := len(s.offers) > 0 || len(s.visits) != len(all) || slices.ContainsFunc(s.visits, func(v visit) bool { return v.takenFrom != 1<<noRoom })
 	t.file(s)
 	takeNotes()
 	return worked || t.queues.len(unfinished) > 0 || t.limiter.hasTurns(), nil
@@ -87,9 +96,7 @@ func (t *term) decide(b *batch, fleet *draft, now time.Time) *step {
 	s := &step{batch: b, fleet: fleet}
 	s.change = model.LeaderChange{Change: t.Ledger.NewChangeAt(t.app, now), Fleet: s.fleet, Horizon: t.horizon.UnixMilli()}
 	c := &s.change
-	if last := len(t.spareEffects) - 1; last >= 0 {
-		c.Effects, t.spareEffects = t.spareEffects[last], t.spareEffects[:last]
-	}
+	c.Effects = t.spareEffects
 
 	// Inputs come first, since they free workers and places that other jobs can take in the same write.
 	withInputs := 0
@@ -98,21 +105,24 @@ func (t *term) decide(b *batch, fleet *draft, now time.Time) *step {
 			withInputs++
 		}
 	}
-	visits := slices.Grow(t.spareVisits[:0], len(b.entries))
-	t.spareVisits = nil
+	var visits []visit
+	if last := len(t.spareVisits) - 1; last >= 0 {
+		visits, t.spareVisits = t.spareVisits[last][:0], t.spareVisits[:last]
+	}
+	visits = slices.Grow(visits, len(b.entries))
 	for _, e := range b.entries {
 		if e.hasInputs() {
 			withInputs--
 		}
 		inputs := model.Inputs{Results: e.results.inputs, Requests: e.requests.inputs, Audits: e.audits}
-		visits = append(visits, visit{entry: e, turn: c.Settle(e.Job, inputs, withInputs)})
+		visits = append(visits, visit{entry: e, turn: c.Settle(e.job, inputs, withInputs)})
 	}
 	for _, e := range s.fleet.limits.giveTurns(b.now) {
 		if e.takenFrom == 0 && !t.ready(e) {
 			t.queues.push(urgent, e) // its turn is kept for it until it is loaded
 		} else if e.takenFrom == 0 {
 			b.add(e, urgent)
-			visits = append(visits, visit{entry: e, turn: c.Settle(e.Job, model.Inputs{}, 0)})
+			visits = append(visits, visit{entry: e, turn: c.Settle(e.job, model.Inputs{}, 0)})
 		}
 	}
 	if byRank := func(a, b visit) int { return s.rank(a.entry) - s.rank(b.entry) }; !slices.IsSortedFunc(visits, byRank) {
@@ -129,11 +139,12 @@ func (t *term) decide(b *batch, fleet *draft, now time.Time) *step {
 		s.fleet.limits.beginJob(v.entry)
 		v.hadRoom = s.fleet.freeWorkers > 0
 		v.need = v.turn.Advance(v.ticks, len(visits)-i-1)
-		v.offers = len(c.Offers) - offers
+		v.offers, v.holds = len(c.Offers)-offers, holdingsOf(v.job)
 		s.fleet.limits.endJob()
 		s.visits = append(s.visits, v)
 	}
 	t.encode(s)
+	t.pack(s)
 	return s
 }
 
@@ -152,7 +163,7 @@ func (s *step) rank(e *entry) int {
 	return maxBatch + 1
 }
 
-// encode makes the write for a step's effects.
+// encode makes the write for a step's effects, whose memory the next step can then have.
 func (t *term) encode(s *step) {
 	c, conditions := s.change.Change, record.EachRevision
 	if len(c.Jobs) >= manyJobs && time.Since(t.inbox.editedAt) > t.Beat {
@@ -160,6 +171,11 @@ func (t *term) encode(s *step) {
 		conditions = record.NoRevisions
 	}
 	record.Write(&s.write, c, conditions)
+	s.offers = make([]offer, len(c.Offers))
+	for i := range c.Offers {
+		s.offers[i] = offer{t.roster.byID[c.Offers[i].Peer], c.Offers[i].Ticket}
+	}
+	t.spareEffects = c.Recycle()
 }
 
 // abandon deals with a step that failed. Its jobs may be wrong in memory, so they are loaded again,
@@ -174,7 +190,8 @@ func (t *term) abandon(ctx context.Context, entries []*entry, err error) error {
 		for _, audit := range e.audits {
 			t.suspect(audit.Peer) // its tickets may be what changed
 		}
-		e.Job, e.audits = nil, nil
+		e.doubt()
+		e.audits = nil
 		e.takenFrom |= 1 << urgent
 	}
 	t.queues.putBack(entries, (*queues).pushFront)

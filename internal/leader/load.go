@@ -21,17 +21,25 @@ const (
 
 // load reads what the jobs of a batch lack. It leaves in the batch those that can be advanced, and puts the others back in their queues.
 func (t *term) load(ctx context.Context, b *batch) (err error) {
-	loading := make([]*ledger.Loading, len(b.entries))
-	for i, e := range b.entries {
-		e.Demand, loading[i] = t.demand(e, b), &e.Loading
+	loading := t.spareLoading[:0]
+	for _, e := range b.entries {
+		t.unpack(e)
+		l := ledger.Loading{Name: e.name, Job: e.job, Demand: t.demand(e, b)}
+		if e.job == nil {
+			l.Blank = t.freeJob()
+		}
+		loading = append(loading, l)
 	}
+	t.spareLoading = loading
+	defer clear(loading)
 	for call, more := 0, true; more && call < callsPerLoad; call++ {
 		if more, err = t.Ledger.LoadPage(ctx, t.fetch, loading); err != nil {
 			return err
 		}
 	}
-	for _, e := range b.entries {
-		if t.countReadAhead(e); e.Job != nil && e.Job != e.countedJob && e.Job.Loaded() {
+	for i, e := range b.entries {
+		e.job = loading[i].Job
+		if t.countReadAhead(e); e.job != nil && e.job != e.countedJob && e.job.Loaded() {
 			t.loaded(e)
 		}
 	}
@@ -55,7 +63,7 @@ func (t *term) load(ctx context.Context, b *batch) (err error) {
 
 // ready reports whether the rules can work on a job without anything being read.
 func (t *term) ready(e *entry) bool {
-	return e.Job != nil && e.Job == e.countedJob && e.referencesAsOf == t.references.generation
+	return e.job != nil && e.job == e.countedJob && e.referencesAsOf == t.references.generation
 }
 
 // demand says what to read for a job beyond its window: the runs that its requests name, and as many waiting runs as it could start.
@@ -72,19 +80,19 @@ func (t *term) demand(e *entry, b *batch) model.Demand {
 // countReadAhead replaces the job's part of the leader's total.
 func (t *term) countReadAhead(e *entry) {
 	t.readAhead -= e.readAhead
-	if e.readAhead = 0; e.Job != nil {
-		e.readAhead = e.Job.ReadAhead()
+	if e.readAhead = 0; e.job != nil {
+		e.readAhead = e.job.ReadAhead()
 	}
 	t.readAhead += e.readAhead
 }
 
 // loaded takes in a job whose window has just been read.
 func (t *term) loaded(e *entry) {
-	j := e.Job
+	j := e.job
 	if (!e.places.Empty() || !j.Places.Empty()) && !maps.Equal(maps.Collect(e.places.All), maps.Collect(j.Places.All)) {
 		j.RewritePlaces()
 	}
-	t.recount(e, &j.Tickets, &j.Places)
+	t.recount(e, holdingsOf(j))
 	e.countedJob, e.referencesAsOf = j, neverLoaded
 	for id := range j.Tickets.All {
 		if p := t.roster.byID[id]; p == nil || p.inDoubt() {

@@ -103,8 +103,9 @@ func (t *term) takeJobNote(e *entry, n *model.Note, page *notePage) {
 	switch input := (model.Input{Note: n}); {
 	case n.Kind == model.NoteChanged:
 		// The operator's write has made the job due, so a new leader finds it without this note.
-		e.Job, e.leaveAloneUntil, t.inbox.editedAt = nil, time.Time{}, time.Now()
-		t.definitionChanged(e.Name)
+		e.doubt()
+		e.leaveAloneUntil, t.inbox.editedAt = time.Time{}, time.Now()
+		t.definitionChanged(e.name)
 		// The job as it is now may no longer name the peers that have something to stop.
 		for peer := range e.tickets.All {
 			t.roster.askToPoll(peer)
@@ -114,8 +115,8 @@ func (t *term) takeJobNote(e *entry, n *model.Note, page *notePage) {
 	case input.NeedsRun() != "":
 		e.requests.add(&t.inbox, input, page)
 	default:
-		if e.results.add(&t.inbox, input, page); n.Kind == model.NoteDelayed && e.Job != nil {
-			e.Job.DelayedLineIsStale()
+		if e.results.add(&t.inbox, input, page); n.Kind == model.NoteDelayed && e.job != nil {
+			e.job.DelayedLineIsStale()
 		}
 	}
 }

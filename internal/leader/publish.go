@@ -76,7 +76,7 @@ func (t *term) readPlaces(b *store.Batch) func(store.Reply) {
 	places, usage := b.All(record.Places), b.All(record.Usage)
 	return func(reply store.Reply) {
 		for job, encoded := range record.Texts(reply.Values[places]) {
-			t.recount(t.makeUrgent(job), new(model.Counts), new(record.DecodePlaces(encoded)))
+			t.recount(t.makeUrgent(job), holdings{places: record.DecodePlaces(encoded)})
 		}
 		for name, encoded := range record.Texts(reply.Values[usage]) {
 			t.limiter.count(name, 0)

@@ -13,7 +13,7 @@ import (
 
 func named(name string) *entry {
 	e := new(entry)
-	e.Name = name
+	e.name = name
 	return e
 }
 
@@ -29,7 +29,7 @@ func fill(qs *queues, q queue, prefix string, n int) (entries []*entry) {
 func namesOf(entries []*entry) string {
 	names := make([]string, len(entries))
 	for i, e := range entries {
-		names[i] = e.Name
+		names[i] = e.name
 	}
 	return strings.Join(names, " ")
 }
@@ -46,7 +46,7 @@ func contents(qs *queues, q queue) string {
 func byPrefix(b *batch) map[string]int {
 	counts := map[string]int{}
 	for _, e := range b.entries {
-		counts[e.Name[:1]]++
+		counts[e.name[:1]]++
 	}
 	return counts
 }

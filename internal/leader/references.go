@@ -37,10 +37,10 @@ func (t *term) loadReferences(ctx context.Context, entries []*entry) error {
 	var wanted map[string]bool
 	var waiting []*entry
 	for _, e := range entries {
-		if e.Job == nil || e.Job != e.countedJob || e.referencesAsOf == t.references.generation {
+		if e.job == nil || e.job != e.countedJob || e.referencesAsOf == t.references.generation {
 			continue
 		}
-		missing := t.missingReferences(e.Job)
+		missing := t.missingReferences(e.job)
 		if len(missing) == 0 {
 			e.referencesAsOf = t.references.generation
 			continue
@@ -60,7 +60,7 @@ func (t *term) loadReferences(ctx context.Context, entries []*entry) error {
 		t.remember(j)
 	}
 	for _, e := range waiting {
-		if len(t.missingReferences(e.Job)) == 0 {
+		if len(t.missingReferences(e.job)) == 0 {
 			e.referencesAsOf = t.references.generation
 		}
 	}

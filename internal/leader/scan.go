@@ -52,7 +52,7 @@ func (t *term) readDueJobs(b *store.Batch) func(store.Reply) {
 			if t.position = member; record.DueJob(member) == "" {
 				continue
 			}
-			if e := t.entry(record.DueJob(member)); e.Job == nil || e.spare {
+			if e := t.entry(record.DueJob(member)); (e.job == nil && !e.isPacked) || e.spare {
 				t.queues.push(upcoming, e)
 			}
 		}

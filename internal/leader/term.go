@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/x/jobkit/internal/hint"
+	"github.com/x/jobkit/internal/ledger"
 	"github.com/x/jobkit/internal/model"
 	"github.com/x/jobkit/internal/store"
 	"github.com/x/jobkit/pool"
@@ -49,8 +50,10 @@ type term struct {
 	replies replies
 	routing routingBuffers
 	// These hold the memory of earlier steps, for the next ones.
-	spareEffects []model.Effects
-	spareVisits  []visit
+	spareEffects model.Effects
+	spareVisits  [][]visit
+	spareLoading []ledger.Loading
+	freeJobs     []*model.Job
 }
 
 func newTerm(l *Leader, token string, wake, posted hint.Signal, trimmer *trimmer) *term {

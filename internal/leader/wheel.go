@@ -47,8 +47,8 @@ func (t *term) lag() time.Duration {
 	}
 	lag, now := max(t.queueTime(), t.lateness), t.now()
 	for i := range t.queues.len(due) {
-		if j := t.queues.at(due, i).Job; j != nil && j.Broken == nil {
-			lag = max(lag, j.Overdue(now))
+		if dueAt := t.queues.at(due, i).tickDueAt(); dueAt != 0 {
+			lag = max(lag, now.Sub(time.UnixMilli(dueAt)))
 		}
 	}
 	return lag

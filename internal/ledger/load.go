@@ -19,6 +19,8 @@ type Loading struct {
 	// Job is nil until its own records are read, and again if it changes while the rest is being read.
 	Job    *model.Job
 	Demand model.Demand
+	// Blank, if set, is memory for the Job.
+	Blank *model.Job
 }
 
 // page is one call of LoadPage.
@@ -33,12 +35,12 @@ type page struct {
 
 // LoadPage makes one call for what the jobs lack, within a budget that they share equally, and reports whether they lacked anything.
 // A job may need many pages, and meanwhile the others can be advanced.
-func (l *Ledger) LoadPage(ctx context.Context, do func(context.Context, *store.Batch) (store.Reply, error), jobs []*Loading) (bool, error) {
+func (l *Ledger) LoadPage(ctx context.Context, do func(context.Context, *store.Batch) (store.Reply, error), jobs []Loading) (bool, error) {
 	const smallestShare = 4
 	var undescribed []*Loading
 	var lacking []lack
-	for _, loading := range jobs {
-		if loading.Job == nil {
+	for i := range jobs {
+		if loading := &jobs[i]; loading.Job == nil {
 			undescribed = append(undescribed, loading)
 		} else if gaps := loading.Job.Gaps(loading.Demand, RecordsPerLoad); !gaps.None() {
 			lacking = append(lacking, lack{loading, gaps})
@@ -103,7 +105,11 @@ func (p *page) describe(jobs []*Loading) {
 	definitions, states := p.GetUpTo(record.Definitions, PageBytes, names...), p.GetUpTo(record.States, PageBytes, names...)
 	p.take = append(p.take, func(values [][]string) {
 		for i := range min(len(values[definitions]), len(values[states])) {
-			jobs[i].Job = record.DecodeJob(names[i], values[definitions][i], values[states][i], p.plans)
+			blank := jobs[i].Blank
+			if jobs[i].Blank = nil; blank == nil {
+				blank = new(model.Job)
+			}
+			jobs[i].Job = record.DecodeJobInto(blank, names[i], values[definitions][i], values[states][i], p.plans)
 		}
 	})
 }
@@ -180,7 +186,7 @@ func (p *page) readParts(r *model.Run, records, bytes int, keep bool, unreadable
 // load reads one job with all that a demand asks for, in as many calls as that takes.
 func (l *Ledger) load(ctx context.Context, name string, demand model.Demand) (*model.Job, error) {
 	const tries = 3
-	loading, described := []*Loading{{Name: name, Demand: demand}}, 0
+	loading, described := []Loading{{Name: name, Demand: demand}}, 0
 	for {
 		fresh := loading[0].Job == nil
 		if more, err := l.LoadPage(ctx, l.Do, loading); err != nil || !more {

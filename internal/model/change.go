@@ -74,7 +74,12 @@ func (c *Change) Upgrade(what string) error {
 }
 
 func (c *Change) newRun(id string, cause Cause, scheduled int64) *Run {
-	r := &Run{ID: id, Cause: cause, RunState: RunState{State: Queued, Scheduled: scheduled, Order: c.NextOrder()}}
+	return c.newRunIn(new(Run), id, cause, scheduled)
+}
+
+// newRunIn is newRun in the memory of a blank Run.
+func (c *Change) newRunIn(r *Run, id string, cause Cause, scheduled int64) *Run {
+	r.ID, r.Cause, r.State, r.Scheduled, r.Order = id, cause, Queued, scheduled, c.NextOrder()
 	c.payFor(r)
 	return r
 }

@@ -52,7 +52,10 @@ func (c *Counts) Empty() bool { return c.count == 0 && len(c.others) == 0 }
 
 // Clone returns a copy that later changes to c do not affect.
 func (c *Counts) Clone() Counts {
-	if len(c.others) == 0 {
+	switch {
+	case c.Empty():
+		return Counts{} // the name may be part of a whole record
+	case len(c.others) == 0:
 		return Counts{first: c.first, count: c.count}
 	}
 	return Counts{c.first, c.count, maps.Clone(c.others)}

@@ -41,6 +41,8 @@ type Effects struct {
 	Posted []*Run
 	// Polls are the peers that have a stop to read.
 	Polls []string
+	// Redefined names the jobs whose definition is written.
+	Redefined []string
 	// Trims are the jobs whose history has grown.
 	Trims []string
 	// Lateness is how late the latest tick was fired, in milliseconds.
@@ -123,14 +125,13 @@ func (t *Totals) count(s RunState, delta int64) {
 	}
 }
 
-// Recycle empties e, and returns empty Effects that have the memory of its longest lists.
-// Jobs and runs point to the last Change that wrote them, which would otherwise keep all the others in memory.
+// Recycle takes the longest lists of what is stored out of e, once they are encoded. It returns empty Effects that have their memory.
 func (e *Effects) Recycle() Effects {
 	spare := Effects{
 		Jobs: emptied(e.Jobs), Runs: emptied(e.Runs), Tasks: emptied(e.Tasks), UnchangedRuns: emptied(e.UnchangedRuns),
 		Offers: emptied(e.Offers), ClosedTickets: emptied(e.ClosedTickets), Ended: emptied(e.Ended),
 	}
-	*e = Effects{}
+	e.Jobs, e.Runs, e.Tasks, e.UnchangedRuns, e.Offers, e.ClosedTickets, e.Ended = nil, nil, nil, nil, nil, nil, nil
 	return spare
 }
 

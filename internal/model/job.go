@@ -17,11 +17,11 @@ type Definition struct {
 	Paused  bool
 	// Dormant says that no live peer declares a job that came from code.
 	Dormant bool
+	// StartPausedSeen says that StartPaused has had its one chance.
+	StartPausedSeen bool
 	// Held says that nothing of the job may start. ReleasedAt is when that last ended.
 	Held       bool
 	ReleasedAt int64
-	// StartPausedSeen says that StartPaused has had its one chance.
-	StartPausedSeen bool
 	// ZoneEpoch is the [App.ZoneEpoch] that a defined job's zone is in line with.
 	ZoneEpoch int64
 	// DefinitionTail holds what a newer release appended to the record.
@@ -73,19 +73,19 @@ type JobState struct {
 	// Sorted says that the job's open runs have been sorted into the window and the lines.
 	// The first release keeps them in one list, so a record that it wrote last is not sorted.
 	Sorted bool
+	// Overflowed says that a run was skipped for a full queue, and that the queue has not been short since.
+	Overflowed bool
+	// Latest is how the run with the latest scheduled time ended, and LatestAt is that time.
+	Latest   State
+	LatestAt int64
 	// Queued and Backfills count the runs in the queue line, without and with Backfill set.
 	Queued, Backfills int
 	// TicksInLine counts the job's own ticks in each line. A fixed delay waits for them, however far back they are.
 	TicksInLine [2]int
-	// Latest is how the run with the latest scheduled time ended, and LatestAt is that time.
-	Latest   State
-	LatestAt int64
 	// CatchUp is the last tick that the misfire policy chose to run. Ticks up to it are not judged again.
 	CatchUp int64
 	// Awaited is the oldest tick that has no success and has raised no alert. Late is the latest that has raised one, until a success covers it.
 	Awaited, Late int64
-	// Overflowed says that a run was skipped for a full queue, and that the queue has not been short since.
-	Overflowed bool
 	// Runs whose Order is below RemovedBefore were accepted before the job was removed, and those that joined the
 	// queue before ReplacedBefore were replaced. The lines may be long, so such runs are canceled as they come up.
 	RemovedBefore, ReplacedBefore int64
@@ -140,6 +140,9 @@ type Job struct {
 	tickets int
 	counted bool
 	paidIn  *Change
+	// runMemory, if set, saves allocating one run. runMemoryFree says that none has taken it yet.
+	runMemory     *loneRun
+	runMemoryFree bool
 	// newer says what a newer release has stored here that this one must leave alone, or is "".
 	newer string
 	leaderNotes
@@ -173,9 +176,8 @@ type generation struct {
 }
 
 // MarkStored says that the job is as the store has it. A decoder calls it last.
-func (j *Job) MarkStored(plans *Plans) {
+func (j *Job) MarkStored() {
 	j.stored.exists, j.stored.definition, j.stored.state = j.Exists, j.Definition, j.JobState
-	j.Plan = plans.Of(j.Declared, j.Override)
 	if !j.Sorted {
 		j.Latest, j.LatestAt = latestOf(j.Outcomes), j.Last
 	}

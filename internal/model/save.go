@@ -31,6 +31,7 @@ func (j *Job) save(c *Change) {
 	}
 	if c.payForJob(j); write.DefinitionChanged {
 		c.Budget.spend(1, len(j.Declared)+len(j.Override))
+		c.Redefined = append(c.Redefined, j.Name)
 	}
 	c.Jobs = append(c.Jobs, write)
 	j.stored.exists, j.stored.definition, j.stored.state = j.Exists, j.Definition, j.JobState

@@ -114,6 +114,8 @@ type progress struct {
 	mayNeedAttention bool
 	// dropped sums up the tasks that have been dropped from memory.
 	dropped *taskSummary
+	// taskMemory, if set, saves allocating a lone task.
+	taskMemory *loneTask
 }
 
 // droppedTask stands for every task that has succeeded and was dropped from memory. Nothing may change it.
@@ -198,13 +200,22 @@ type loneTask struct {
 	changed [1]int
 }
 
+// useLoneTask makes Tasks hold one task that nothing has happened to, and returns it.
+func (r *Run) useLoneTask() *Task {
+	lone := r.taskMemory
+	if r.taskMemory = nil; lone == nil {
+		lone = new(loneTask)
+	}
+	lone.list[0], lone.task.State, lone.task.Attempts = &lone.task, Queued, lone.attempt[:0]
+	r.Tasks, r.changedTasks = lone.list[:], lone.changed[:0]
+	return &lone.task
+}
+
 // addTasks appends n tasks that nothing has happened to.
 func (r *Run) addTasks(n int) {
 	switch {
 	case r.Total == 0 && n == 1:
-		lone := &loneTask{task: Task{State: Queued}}
-		lone.list[0], lone.task.Attempts = &lone.task, lone.attempt[:0]
-		r.Tasks, r.changedTasks = lone.list[:], lone.changed[:0]
+		r.useLoneTask()
 	case r.Total == 1:
 		r.editTask(0) // a lone task is stored inside its run's record, and now moves out
 		fallthrough

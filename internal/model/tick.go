@@ -61,12 +61,12 @@ func (j *Job) dueAt() int64 {
 	return j.Next + schedule.Jitter(j.Name, seed, j.Plan.Jitter).Milliseconds()
 }
 
-// Overdue returns for how long the tick at the cursor has been due, or 0.
-func (j *Job) Overdue(now time.Time) time.Duration {
-	if !j.scheduled() || j.Held || j.Next == 0 {
+// TickDueAt returns when the tick at the cursor is due, or 0 if there is none or the job does not fire it.
+func (j *Job) TickDueAt() int64 {
+	if j.Broken != nil || !j.scheduled() || j.Held {
 		return 0
 	}
-	return max(now.Sub(time.UnixMilli(j.dueAt())), 0)
+	return j.dueAt()
 }
 
 // tick makes a record for each due tick, up to limit, and moves the cursor past it.
@@ -119,7 +119,7 @@ func (j *Job) fireNext(c *Change) bool {
 }
 
 func (j *Job) newListed(c *Change, id string, cause Cause, scheduled int64) *Run {
-	r := c.newRun(id, cause, scheduled)
+	r := c.newRunIn(j.blankRun(), id, cause, scheduled)
 	r.Listed = true
 	j.addToWindow(r)
 	return r

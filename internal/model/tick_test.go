@@ -173,7 +173,7 @@ func TestTickThatIsOnlyALittleLateIsNoMisfire(t *testing.T) {
 	story(t, func(w *world) {
 		w.declare("job", every(hour), misfire(model.MisfireSkip))
 		w.now += hour + minute - 1
-		assert.Equal(w, time.Minute-time.Millisecond, w.job("job").Overdue(time.UnixMilli(w.now)))
+		assert.Equal(w, (time.Minute - time.Millisecond).Milliseconds(), w.now-w.job("job").TickDueAt())
 		w.work()
 		w.outage(hour + 1)
 		w.expect("job", "sm")

@@ -334,6 +334,8 @@ func (w *world) step() bool {
 		}
 		if !need.Resident {
 			delete(w.jobs, name)
+		} else {
+			w.repack(j)
 		}
 	}
 	return true

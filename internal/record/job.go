@@ -173,7 +173,12 @@ func decodeLines(j *model.Job, x *decoder) {
 
 // DecodeJob reads a job's two records, either of which may be absent. Its runs have yet to be loaded.
 func DecodeJob(name, definition, state string, plans *model.Plans) *model.Job {
-	j := &model.Job{Name: name, Exists: definition != ""}
+	return DecodeJobInto(new(model.Job), name, definition, state, plans)
+}
+
+// DecodeJobInto is DecodeJob in the memory of a blank job, which it returns.
+func DecodeJobInto(j *model.Job, name, definition, state string, plans *model.Plans) *model.Job {
+	j.Name, j.Exists = name, definition != ""
 	var definitionErr, stateErr error
 	if j.Exists {
 		j.Definition, definitionErr = decodeDefinition(definition)
@@ -184,7 +189,8 @@ func DecodeJob(name, definition, state string, plans *model.Plans) *model.Job {
 	if err := cmp.Or(definitionErr, stateErr); err != nil {
 		j.Broken = fmt.Errorf("%w; Remove resets the job", err)
 	}
-	j.MarkStored(plans)
+	j.Plan = plans.Of(j.Declared, j.Override)
+	j.MarkStored()
 	return j
 }
 

@@ -20,7 +20,10 @@ func JobOf(id string) string { return id[:max(strings.LastIndexByte(id, '@'), 0)
 func SuffixOf(id string) string { return id[strings.LastIndexByte(id, '@')+1:] }
 
 // TickID returns the ID of a tick's run.
-func TickID(job string, tick int64) string { return RunID(job, strconv.FormatInt(tick, 10)) }
+func TickID(job string, tick int64) string {
+	var digits [20]byte
+	return RunID(job, string(strconv.AppendInt(digits[:0], tick, 10)))
+}
 
 // KeyedID returns the ID of the run that a trigger with a key makes.
 func KeyedID(job, key string) string { return derivedID(job, "k", key) }

@@ -3,6 +3,8 @@ package record
 import (
 	"encoding/binary"
 	"errors"
+	"slices"
+	"strings"
 )
 
 // ErrUnreadable is returned for a record that is damaged.
@@ -10,16 +12,30 @@ var ErrUnreadable = errors.New("the stored record is unreadable")
 
 // A record is a fixed series of varints and length-prefixed strings. A later
 // release may append fields; whatever follows the known ones is kept as a tail.
-type encoder []byte
+type encoder struct {
+	record []byte
+	// If chunkSize is set, records share allocations of that size, of which chunk is the latest.
+	chunkSize int
+	chunk     strings.Builder
+}
 
-func (e *encoder) int(n int64)  { *e = binary.AppendVarint(*e, n) }
 func (e *encoder) count(n int)  { e.int(int64(n)) }
-func (e *encoder) byte(b byte)  { *e = append(*e, b) }
-func (e *encoder) raw(s string) { *e = append(*e, s...) }
+func (e *encoder) byte(b byte)  { e.record = append(e.record, b) }
+func (e *encoder) raw(s string) { e.record = append(e.record, s...) }
+
+// int has a short cut for 0, which most fields are.
+func (e *encoder) int(n int64) {
+	if n == 0 {
+		e.byte(0)
+	} else {
+		e.record = binary.AppendVarint(e.record, n)
+	}
+}
 
 func (e *encoder) text(s string) {
-	e.count(len(s))
-	e.raw(s)
+	if e.count(len(s)); s != "" {
+		e.raw(s)
+	}
 }
 
 func (e *encoder) flag(set bool) {
@@ -32,15 +48,15 @@ func (e *encoder) flag(set bool) {
 
 // nested writes what fill does as one string, so that it can have a tail of its own.
 func (e *encoder) nested(fill func()) {
-	start := len(*e)
+	start := len(e.record)
 	e.byte(0)
 	fill()
 	var prefix [binary.MaxVarintLen64]byte
-	size := len(*e) - start - 1
+	size := len(e.record) - start - 1
 	n := binary.PutVarint(prefix[:], int64(size))
-	*e = append(*e, prefix[1:n]...)
-	copy((*e)[start+n:], (*e)[start+1:start+1+size])
-	copy((*e)[start:], prefix[:n])
+	if e.record[start] = prefix[0]; n > 1 {
+		e.record = slices.Insert(e.record, start+1, prefix[1:n]...)
+	}
 }
 
 func (e *encoder) texts(list []string) {
@@ -64,9 +80,16 @@ func (e *encoder) extension(needed bool, tail string, fill func()) {
 
 // take returns the record and empties the encoder for the next one.
 func (e *encoder) take() string {
-	record := string(*e)
-	*e = (*e)[:0]
-	return record
+	record := e.record
+	if e.record = record[:0]; len(record) > e.chunkSize/8 {
+		return string(record)
+	}
+	if e.chunk.Cap()-e.chunk.Len() < len(record) {
+		e.chunk.Reset()
+		e.chunk.Grow(e.chunkSize)
+	}
+	e.chunk.Write(record)
+	return e.chunk.String()[e.chunk.Len()-len(record):]
 }
 
 // decoder returns zero values once bad is set. Its strings share the record's memory.

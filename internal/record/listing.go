@@ -43,16 +43,26 @@ type Entry struct {
 }
 
 // Member returns a run's member of the index.
-func (l Listing) Member(e Entry) string {
+func (l Listing) Member(e Entry) string { return descending(e.Order) + l.name(e.ID) }
+
+// member is [Listing.Member] in the encoder's memory.
+func (e *encoder) member(l Listing, entry Entry) string {
+	e.raw(descending(entry.Order))
+	e.raw(l.name(entry.ID))
+	return e.take()
+}
+
+// name returns what follows the Order in a run's member.
+func (l Listing) name(id string) string {
 	switch {
 	case l.job != "" && l.packed:
-		return descending(e.Order) + packSuffix(model.SuffixOf(e.ID))
+		return packSuffix(model.SuffixOf(id))
 	case l.job != "":
-		return descending(e.Order) + model.SuffixOf(e.ID)
+		return model.SuffixOf(id)
 	case l.packed:
-		return descending(e.Order) + model.JobOf(e.ID) + "\x00" + packSuffix(model.SuffixOf(e.ID))
+		return model.JobOf(id) + "\x00" + packSuffix(model.SuffixOf(id))
 	}
-	return descending(e.Order) + e.ID
+	return id
 }
 
 // Entry reads a member. One that is damaged gives an ID that no run has.

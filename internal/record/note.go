@@ -4,7 +4,7 @@ import "github.com/x/jobkit/internal/model"
 
 // EncodeNote returns an entry for the inbox.
 func EncodeNote(n *model.Note) string {
-	e := make(encoder, 0, 64+80*len(n.Reports))
+	e := encoder{record: make([]byte, 0, 64+80*len(n.Reports))}
 	e.byte(byte(n.Kind))
 	e.text(n.Subject)
 	e.count(len(n.Reports))

@@ -25,7 +25,7 @@ func (e *encoder) runStart(cause model.Cause, s *model.RunState) {
 
 // RunStart returns what to expect of a run's record in order to require that it is unchanged.
 func RunStart(cause model.Cause, s *model.RunState) string {
-	e := make(encoder, 0, 48)
+	e := encoder{record: make([]byte, 0, 48)}
 	e.runStart(cause, s)
 	return e.take()
 }

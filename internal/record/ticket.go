@@ -41,7 +41,7 @@ func (e *encoder) offer(a *model.Assignment, padded bool) string {
 	e.text(a.Parent)
 	padding := 0
 	if padded {
-		padding = max(listpackValueBytes-len(*e), 0)
+		padding = max(listpackValueBytes-len(e.record), 0)
 	}
 	e.text(strings.Repeat(" ", padding))
 	e.extension(true, "", func() {
@@ -93,8 +93,9 @@ func (e *encoder) report(r *model.Report) {
 
 // AppendReport adds a report, but for its Ticket, to packed.
 func AppendReport(packed []byte, r *model.Report) []byte {
-	(*encoder)(&packed).report(r)
-	return packed
+	e := encoder{record: packed}
+	e.report(r)
+	return e.record
 }
 
 // DecodeReport reads what AppendReport wrote, and reports false if it is unreadable.

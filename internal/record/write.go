@@ -18,6 +18,9 @@ const (
 	NoRevisions
 )
 
+// From manyRecords on, the records of a batch share their allocations.
+const manyRecords, chunkSize = 32, 8 << 10
+
 // writer adds the effects of one Change to a batch.
 type writer struct {
 	*store.Batch
@@ -29,6 +32,9 @@ type writer struct {
 func Write(b *store.Batch, c *model.Change, conditions Conditions) {
 	w := &writer{Batch: b}
 	b.NotBefore, b.Records = c.NotBefore, max(len(c.Runs), len(c.Jobs))
+	if b.Records >= manyRecords {
+		w.chunkSize = chunkSize
+	}
 	if c.App.Upgraded || c.UpgradeFor != "" {
 		b.Format = Format2
 	}
@@ -140,8 +146,8 @@ func (w *writer) writeRun(r *model.RunWrite) {
 	}
 	if moved {
 		ofApp, ofJob := listingFor(is)(""), listingFor(is)(job)
-		w.Insert(ofApp.Index, ofApp.Member(to))
-		w.Scatter(ofJob.Index, ofJob.Member(to))
+		w.Insert(ofApp.Index, w.member(ofApp, to))
+		w.Scatter(ofJob.Index, w.member(ofJob, to))
 	}
 	if was.Unusual && (!is.Unusual || from != to) {
 		w.Remove(Unusual().Index, Unusual().Member(from))

@@ -126,7 +126,7 @@ func (s *Store) put(table, field, value string) {
 	if s.tables[table] == nil {
 		s.tables[table] = map[string]string{}
 	}
-	s.tables[table][field] = value
+	s.tables[table][field] = strings.Clone(value) // it may share its memory with the rest of its batch
 }
 
 func (s *Store) index(key string) *index {
@@ -155,7 +155,7 @@ func (s *Store) write(step store.Step) {
 	case store.OpInsert:
 		s.indexes[key] = s.index(key)
 		for _, member := range args {
-			s.indexes[key].insert(member)
+			s.indexes[key].insert(strings.Clone(member))
 		}
 	case store.OpScatter:
 		for pair := range slices.Chunk(args, 2) {

@@ -124,19 +124,7 @@ func (s *Store) encode(p *packer, b *store.Batch) (keys []string) {
 	for _, steps := range [...][]store.Step{b.Checks, b.Writes, b.Reads} {
 		p.array(len(steps))
 		for _, step := range steps {
-			position, args := len(keys)+1, redisArgs(step)
-			if step.Op == store.OpScatter {
-				args = make([]string, 0, len(step.Args)/2)
-				for pair := range slices.Chunk(step.Args, 2) {
-					keys, args = append(keys, s.prefix+pair[0]), append(args, pair[1])
-				}
-			} else {
-				keys = append(keys, s.prefix+step.Key)
-			}
-			p.array(2 + len(args))
-			p.strings(string(step.Op))
-			p.int(int64(position))
-			p.strings(args...)
+			keys = s.encodeStep(p, step, keys)
 		}
 	}
 	undeclared := keys[min(len(keys), maxDeclaredKeys):]
@@ -145,16 +133,38 @@ func (s *Store) encode(p *packer, b *store.Batch) (keys []string) {
 	return keys
 }
 
+// encodeStep packs a step, and appends its keys.
+func (s *Store) encodeStep(p *packer, step store.Step, keys []string) []string {
+	begin := func(args int) {
+		p.array(2 + args)
+		p.strings(string(step.Op))
+		p.int(int64(len(keys) + 1))
+	}
+	switch step.Op {
+	case store.OpScatter:
+		begin(len(step.Args) / 2)
+		for pair := range slices.Chunk(step.Args, 2) {
+			keys = append(keys, s.prefix+pair[0])
+			p.strings(pair[1])
+		}
+		return keys
+	case store.OpInsert:
+		begin(2 * len(step.Args))
+		for _, member := range step.Args {
+			p.strings("0", member)
+		}
+	default:
+		args := redisArgs(step)
+		begin(len(args))
+		p.strings(args...)
+	}
+	return append(keys, s.prefix+step.Key)
+}
+
 // redisArgs spells a step's arguments as its Redis command takes them.
 func redisArgs(step store.Step) []string {
 	a := step.Args
 	switch step.Op {
-	case store.OpInsert:
-		scored := make([]string, 0, 2*len(a))
-		for _, member := range a {
-			scored = append(scored, "0", member)
-		}
-		return scored
 	case store.OpRemoveRange:
 		return []string{bound(a[0], "-"), bound(a[1], "+")}
 	case store.OpRange:

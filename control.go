@@ -24,7 +24,7 @@ func (s *Scheduler) onJob(ctx context.Context, job string, operate func(name str
 	if d == nil {
 		return s.ledger.NoSuchJob(ctx, name)
 	}
-	if err := s.ledger.Introduce(ctx, name, model.InZone(d.spec.Value(), s.config.Zone)); err != nil {
+	if err := s.ledger.Introduce(ctx, name, model.InZone(*d.spec, s.config.Zone)); err != nil {
 		return err
 	}
 	return operate(name)

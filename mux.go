@@ -8,7 +8,6 @@ import (
 	"runtime"
 	"slices"
 	"sync"
-	"unique"
 
 	"github.com/x/jobkit/internal/ledger"
 	"github.com/x/jobkit/internal/model"
@@ -26,17 +25,21 @@ type Mux struct {
 	mu     sync.Mutex
 	jobs   map[string]*declaration
 	limits map[string]limitDeclaration
+	// specs holds each distinct encoded spec once.
+	specs map[string]*string
 	// faults are the mistakes that Handle found, for New and Run to report.
 	faults []error
 	// running counts the schedulers that run it.
 	running int
+	// lent says that a scheduler has been given the map of jobs. Its handlers may outlive Run, so that map must never change.
+	lent bool
 }
 
 type declaration struct {
 	// fn is nil for a pipeline.
 	fn HandlerFunc
 	// spec is encoded, and shared among the jobs that have the same.
-	spec         unique.Handle[string]
+	spec         *string
 	thenIsRemote bool
 	caller
 }
@@ -93,7 +96,6 @@ func (m *Mux) declare(method, given string, d *declaration, opts []Option, fault
 	name, nameErr := model.CleanName("job name", given)
 	o := applyOptions(opts)
 	spec, specErr := o.Encode()
-	d.spec, d.thenIsRemote = unique.Make(spec), o.thenIsRemote
 
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -114,9 +116,16 @@ func (m *Mux) declare(method, given string, d *declaration, opts []Option, fault
 		}
 	}
 	if m.jobs == nil {
-		m.jobs = map[string]*declaration{}
+		m.jobs, m.specs = map[string]*declaration{}, map[string]*string{}
 	}
-	m.jobs[name] = d
+	if m.lent {
+		m.jobs, m.lent = maps.Clone(m.jobs), false
+	}
+	if d.spec = m.specs[spec]; d.spec == nil {
+		d.spec = new(spec)
+		m.specs[spec] = d.spec
+	}
+	m.jobs[name], d.thenIsRemote = d, o.thenIsRemote
 }
 
 // Limit is [Mux.Limit] on the default Mux.
@@ -160,6 +169,17 @@ func (m *Mux) limitSizes() map[string]int {
 	return sizes
 }
 
+// specsInZone returns each distinct spec as it is stored for an app in the given zone.
+func (m *Mux) specsInZone(zone string) map[*string]string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	zoned := make(map[*string]string, len(m.specs))
+	for _, spec := range m.specs {
+		zoned[spec] = model.InZone(*spec, zone)
+	}
+	return zoned
+}
+
 func (d *declaration) fault(name string, err error) error {
 	return fmt.Errorf("job %q at %s: %w", name, d.source(), err)
 }
@@ -178,16 +198,20 @@ func (m *Mux) check(plans *model.Plans, zone string) error {
 		plan *model.Plan
 		err  error
 	}
-	verdicts, faults, parents := map[unique.Handle[string]]verdict{}, map[string]error{}, map[string]*model.Plan{}
-	for name, d := range m.jobs {
-		v, known := verdicts[d.spec]
-		if !known {
-			v.plan, v.err = plans.CheckDeclared(model.InZone(d.spec.Value(), zone))
-			verdicts[d.spec] = v
+	// notable holds the specs that are wrong, or that start other jobs.
+	notable, faults, parents := map[*string]verdict{}, map[string]error{}, map[string]*model.Plan{}
+	for _, spec := range m.specs {
+		if plan, err := plans.CheckDeclared(model.InZone(*spec, zone)); err != nil || len(plan.Starts) > 0 {
+			notable[spec] = verdict{plan, err}
 		}
-		if v.err != nil {
+	}
+	if len(notable) == 0 {
+		return errors.Join(m.faults...)
+	}
+	for name, d := range m.jobs {
+		if v := notable[d.spec]; v.err != nil {
 			faults[name] = v.err
-		} else if len(v.plan.Starts) > 0 {
+		} else if v.plan != nil {
 			parents[name] = v.plan
 		}
 	}
@@ -219,11 +243,11 @@ func (m *Mux) checkChildren(name string, parents map[string]*model.Plan) error {
 	})
 }
 
-// freeze makes Handle panic until thaw, so that the jobs can be read without the mutex.
+// freeze makes Handle panic until thaw. The jobs that it returns never change, so they can be read without the mutex.
 func (m *Mux) freeze() (jobs map[string]*declaration, thaw func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.running++
+	m.running, m.lent = m.running+1, true
 	return m.jobs, func() {
 		m.mu.Lock()
 		defer m.mu.Unlock()
@@ -234,14 +258,9 @@ func (m *Mux) freeze() (jobs map[string]*declaration, thaw func()) {
 // newBuild returns what a replica publishes of its jobs. Replicas with the same jobs and Config give the same bytes.
 func newBuild(jobs map[string]*declaration, c Config) (*ledger.Build, error) {
 	catalog := &model.Catalog{Jobs: make(map[string]int, len(jobs)), Pipelines: map[string]bool{}, Limits: c.Mux.limitSizes(), Canary: c.Canary}
-	zoned := map[unique.Handle[string]]string{}
-	for _, d := range jobs {
-		if zoned[d.spec] == "" {
-			zoned[d.spec] = model.InZone(d.spec.Value(), c.Zone)
-		}
-	}
+	zoned := c.Mux.specsInZone(c.Zone)
 	catalog.Specs = slices.Sorted(maps.Values(zoned))
-	positions := make(map[unique.Handle[string]]int, len(zoned))
+	positions := make(map[*string]int, len(zoned))
 	for spec, inZone := range zoned {
 		positions[spec], _ = slices.BinarySearch(catalog.Specs, inZone)
 	}

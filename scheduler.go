@@ -161,6 +161,9 @@ func (s *Scheduler) restrictedHandlers(catalog *model.Catalog) map[string]bool {
 		plan := s.ledger.Plans.Of(spec, "")
 		isRestricted[i] = len(plan.Uses)+len(plan.Needs) > 0
 	}
+	if !slices.Contains(isRestricted, true) {
+		return nil
+	}
 	for name, i := range catalog.Jobs {
 		if isRestricted[i] {
 			restricted[name] = true
@@ -171,12 +174,8 @@ func (s *Scheduler) restrictedHandlers(catalog *model.Catalog) map[string]bool {
 
 // handler finds each task's handler, inside the middleware.
 func (s *Scheduler) handler(jobs map[string]*declaration) HandlerFunc {
-	fns := make(map[string]HandlerFunc, len(jobs)) // a handler may outlive Run, and with it the freeze
-	for name, d := range jobs {
-		fns[name] = d.fn
-	}
 	handle := HandlerFunc(func(ctx context.Context, t *Task) error {
-		return fns[cmp.Or(t.assignment().Handler, t.Job())](ctx, t)
+		return jobs[cmp.Or(t.assignment().Handler, t.Job())].fn(ctx, t)
 	})
 	for _, wrap := range slices.Backward(s.config.Middleware) {
 		handle = wrap(handle)

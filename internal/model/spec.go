@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // Option describes one kind of job option. options.go has one for each.
@@ -180,7 +181,10 @@ func (s Spec) Encode() (string, error) {
 	var faults []error
 	requires := slices.Clone(s.requires)
 	for _, set := range s.settings {
-		if faults = append(faults, set.fault); set.requires != "" {
+		if set.fault != nil {
+			faults = append(faults, set.fault)
+		}
+		if set.requires != "" {
 			requires = append(requires, set.requires)
 		}
 	}
@@ -189,19 +193,18 @@ func (s Spec) Encode() (string, error) {
 	}
 	const usualSize = 128
 	encoded := append(make([]byte, 0, usualSize), '{')
-	add := func(key string, value []byte) {
+	add := func(quotedKey string, value []byte) {
 		if len(encoded) > 1 {
 			encoded = append(encoded, ',')
 		}
-		name, _ := json.Marshal(key) // strings always encode, as they do below
-		encoded = append(append(append(encoded, name...), ':'), value...)
+		encoded = append(append(append(encoded, quotedKey...), ':'), value...)
 	}
 	if slices.Sort(requires); len(requires) > 0 {
-		value, _ := json.Marshal(header{s.AppZone, slices.Compact(requires)})
-		add(headerKey, value)
+		value, _ := json.Marshal(header{s.AppZone, slices.Compact(requires)}) // strings always encode, as they do below
+		add(`"`+headerKey+`"`, value)
 	} else if s.AppZone != "" {
 		value, _ := json.Marshal(s.AppZone)
-		add(headerKey, value)
+		add(`"`+headerKey+`"`, value)
 	}
 	written := 0
 	for _, o := range allOptions {
@@ -209,13 +212,14 @@ func (s Spec) Encode() (string, error) {
 			break
 		}
 		if value := s.value(o.kind()); value != nil {
-			add(o.kind(), value)
+			add(`"`+o.kind()+`"`, value)
 			written++
 		}
 	}
 	if written < len(s.settings) {
 		for _, kind := range s.unknownKinds() {
-			add(kind, s.value(kind))
+			quoted, _ := json.Marshal(kind)
+			add(string(quoted), s.value(kind))
 		}
 	}
 	return string(append(encoded, '}')), nil
@@ -230,6 +234,9 @@ func (s Spec) unknownKinds() []string {
 
 // InZone returns an encoded Spec with its AppZone set.
 func InZone(encoded, zone string) string {
+	if zone == "" && !strings.Contains(encoded, headerKey) {
+		return encoded
+	}
 	s, err := parseSpec(encoded)
 	if err != nil || s.AppZone == zone {
 		return encoded

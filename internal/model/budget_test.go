@@ -257,3 +257,11 @@ func TestLongBackfillTakesManyWrites(t *testing.T) {
 		assert.Equal(w, ids, w.startedRuns())
 	})
 }
+
+func TestWhenMemoryIsShortOnlyTheNextRequestedRunIsRead(t *testing.T) {
+	w := newWorld(t)
+	w.declare("job")
+	j, suffixes := w.job("job"), []string{"m1", "m2", "m3"}
+	assert.Equal(w, suffixes, j.Gaps(model.Demand{Suffixes: suffixes}, 100).Runs)
+	assert.Equal(w, suffixes[:1], j.Gaps(model.Demand{Suffixes: suffixes, Sparing: true}, 100).Runs)
+}

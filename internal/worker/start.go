@@ -115,20 +115,28 @@ func (w *Worker) countCrowd(ctx context.Context, last int) int {
 		case <-ctx.Done():
 		}
 	}
-	// Now and then a goroutine gets its turn ahead of the others, so one short wait does not show that a crowd has gone.
-	yields := 1
-	if last > 0 {
-		yields = 3
-	}
-	for runtime.Gosched(); time.Since(since) < crowdedAfter; runtime.Gosched() {
-		if yields--; yields == 0 {
-			return 0
-		}
+	if turnsComeQuickly(since, last > 0, runtime.Gosched) {
+		return 0
 	}
 	if crowd := cpu.Runnable(); crowd > runtime.GOMAXPROCS(0) {
 		return crowd
 	}
 	return 0
+}
+
+// turnsComeQuickly reports whether the caller, having yielded, has its turn again within crowdedAfter of since.
+func turnsComeQuickly(since time.Time, wasCrowded bool, yield func()) bool {
+	// Now and then a goroutine gets its turn ahead of the others, so one short wait does not show that a crowd has gone.
+	yields := 1
+	if wasCrowded {
+		yields = 3
+	}
+	for range yields {
+		if yield(); time.Since(since) >= crowdedAfter {
+			return false
+		}
+	}
+	return true
 }
 
 // nextToLaunch takes waiting tasks of the next job that may have more handlers. Jobs take turns.

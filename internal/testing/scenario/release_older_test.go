@@ -124,6 +124,17 @@ func TestCallsThatAllMoveTheFormatAtOnceWarnOnce(t *testing.T) {
 	})
 }
 
+func TestTheMoveToFormat2IsWarnedOfAgainOnceTheDataIsLost(t *testing.T) {
+	inFakeTime(t, func(t *testing.T, c *testcluster.Cluster, _ *journal) {
+		warnings, stored := countRollbackWarnings(t, c), asOtherRelease(t, c)
+		require.NoError(t, c.HoldApp(t.Context()))
+		stored.do(func(b *store.Batch) { b.DropTable(store.Meta) })
+		require.NoError(t, c.ReleaseApp(t.Context()))
+		require.NoError(t, c.HoldApp(t.Context()))
+		assert.Equal(t, 2, warnings.total())
+	})
+}
+
 func TestSplitNamesTheOldPeer(t *testing.T) {
 	inFakeTime(t, func(t *testing.T, c *testcluster.Cluster, _ *journal) {
 		old := asOtherRelease(t, c)

@@ -194,21 +194,28 @@ func (j *Job) remember(suffix string, r *Run) {
 func (j *Job) forgetFetched() {
 	fetched := j.fetched
 	j.fetched = nil
-	for kind := range j.Lines {
-		if slots := j.Lines[kind].Slots; len(slots) > 0 && fetched[slots[0].Suffix] != nil {
-			j.remember(slots[0].Suffix, fetched[slots[0].Suffix])
+	for _, front := range j.fronts() {
+		if fetched[front] != nil {
+			j.remember(front, fetched[front])
 		}
 	}
 }
 
-// forgetUnlessFront frees a run that has been used. An unfinished job keeps the others, and may stay so for a whole backlog.
-func (j *Job) forgetUnlessFront(suffix string) {
+// fronts returns the suffix of the first slot that is known of each line, or "".
+func (j *Job) fronts() (suffixes [2]string) {
 	for kind := range j.Lines {
-		if slots := j.Lines[kind].Slots; len(slots) > 0 && slots[0].Suffix == suffix {
-			return
+		if slots := j.Lines[kind].Slots; len(slots) > 0 {
+			suffixes[kind] = slots[0].Suffix
 		}
 	}
-	delete(j.fetched, suffix)
+	return suffixes
+}
+
+// forgetUnlessFront frees a run that has been used. An unfinished job keeps the others, and may stay so for a whole backlog.
+func (j *Job) forgetUnlessFront(suffix string) {
+	if fronts := j.fronts(); !slices.Contains(fronts[:], suffix) {
+		delete(j.fetched, suffix)
+	}
 }
 
 // ReadAhead is about the memory of the runs that have been read and not yet used. It is 0 if those may be only the fronts of the lines.

@@ -89,6 +89,6 @@ func (e Edit) EmptyLines() (canceled int, err error) {
 	if e.keepLinesStill(j.unfinished); j.unfinished {
 		return canceled, ErrUnfinished
 	}
-	j.Queued, j.Backfills, j.TicksInLine = 0, 0, [2]int{}
+	j.Queued, j.Backfills = 0, 0
 	return canceled, nil
 }

@@ -149,7 +149,8 @@ func (j *Job) takeNext(c *Change) *Run {
 
 // watchLines has the job woken when a line's time comes, and corrects the counts of a line that is empty.
 func (j *Job) watchLines(c *Change, blocked bool) {
-	if j.Lines[QueueLine].earliest() == 0 {
+	queueIsEmpty := j.Lines[QueueLine].earliest() == 0
+	if queueIsEmpty {
 		j.Queued, j.Backfills, j.ReplacedBefore = 0, 0, 0
 	}
 	for kind := range j.Lines {
@@ -166,7 +167,7 @@ func (j *Job) watchLines(c *Change, blocked bool) {
 	if due > c.Now {
 		j.wakeBy(due)
 	}
-	if !blocked && (due == 0 || due > c.Now) && j.Lines[QueueLine].earliest() == 0 {
+	if !blocked && (due == 0 || due > c.Now) && queueIsEmpty {
 		j.Waiting = ""
 	}
 }

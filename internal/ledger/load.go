@@ -233,6 +233,23 @@ func (l *Ledger) LoadHeads(ctx context.Context, ids []string) ([]*model.Run, err
 	return runs, err
 }
 
+// DescribeWithHeads reads a job and the first of some runs, as many as fit in one call. All that it returns is as of one moment.
+func (l *Ledger) DescribeWithHeads(ctx context.Context, name string, ids []string) (*model.Job, []*model.Run, error) {
+	values, err := l.Read(ctx, func(b *store.Batch) {
+		b.GetUpTo(record.Definitions, PageBytes, name)
+		b.GetUpTo(record.States, PageBytes, name)
+		b.GetUpTo(record.Runs, PageBytes, ids[:min(len(ids), PageSize)]...)
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	runs := make([]*model.Run, len(values[2]))
+	for i, value := range values[2] {
+		runs[i] = record.DecodeRun(ids[i], value)
+	}
+	return record.DecodeJob(name, values[0][0], values[1][0], l.Plans), runs, nil
+}
+
 // LoadParts reads all the tasks and steps of runs, for showing them. It sets those runs to nil whose parts are unreadable.
 func (l *Ledger) LoadParts(ctx context.Context, runs []*model.Run) error {
 	const runsPerPage = 16

@@ -137,11 +137,14 @@ func (j *Job) SlotsLoaded(kind LineKind, front []Slot, more bool) {
 		}
 	}
 	l := &j.Lines[kind]
+	was := l.FirstShelved()
 	l.Slots = append(slices.DeleteFunc(l.Slots, isShelved), front...)
 	slices.SortFunc(l.Slots, compareSlots)
 	if l.Beyond, l.readUpTo = 0, 0; more && len(front) > 0 {
 		l.Beyond, l.readUpTo = front[len(front)-1].At, front[len(front)-1].Order
 	}
+	// A slot can be read before its note is applied. The note then finds nothing to change, so this has to store the earlier time.
+	j.listsChanged = j.listsChanged || earliest(was, l.FirstShelved()) != was
 }
 
 func earliest(a, b int64) int64 {

@@ -220,7 +220,7 @@ func TestAPassRepairsMoreThanOnePageAndOutlivesItsLeader(t *testing.T) {
 	inFakeTime(t, func(t *testing.T, c *testcluster.Cluster, j *journal) {
 		const jobs, reminders = 450, 700
 		handleMany(c, jobs, succeed, jobkit.Every(time.Minute))
-		c.Handle("remind", succeed, jobkit.OnOverlap(jobkit.OverlapAllow), jobkit.Description("moves the app to format 2"))
+		c.Handle("remind", succeed, jobkit.OnOverlap(jobkit.OverlapAllow), inFormat2)
 		var largest atomic.Int64
 		tap(&c.Config, func(b *store.Batch, _ store.Reply) { largest.Store(max(largest.Load(), int64(len(b.Reads)))) })
 		a := c.Start("a")[0]
@@ -281,7 +281,7 @@ func TestTheSearchForDamageCostsTheSameInALargerApp(t *testing.T) {
 	for _, size := range []int{100, 1000} {
 		variant(t, strconv.Itoa(size), func(t *testing.T, c *testcluster.Cluster, _ *journal) {
 			measure := meterOf(c, "repair")
-			handleMany(c, size, succeed, jobkit.Every(day), jobkit.Description("moves the app to format 2"))
+			handleMany(c, size, succeed, jobkit.Every(day), inFormat2)
 			c.Start("a")
 			for i := range size {
 				c.Ended(c.Fire("job-" + strconv.Itoa(i)))

@@ -69,6 +69,18 @@ func TestFixedDelayCountsFromTheEndOfTheLastRun(t *testing.T) {
 	})
 }
 
+func TestFixedDelayRepeatsNoTickWhenTheClockIsSetBackWhileItsRunWaits(t *testing.T) {
+	story(t, func(w *world) {
+		w.declare("job", fixedDelay(minute))
+		w.trigger("job")
+		w.pass(minute)
+		w.expect("job", "rq")
+		w.now -= minute
+		w.live(minute + second)
+		assert.Equal(w, []int64{minute, minute + 1}, w.scheduledTimes("job"))
+	})
+}
+
 // queueATickBehind gives a job that ticks every minute some triggered runs, of which the first is running, and a tick behind them.
 func (w *world) queueATickBehind(triggers int) {
 	w.declare("job", every(minute))

@@ -117,6 +117,10 @@ func (c *checker) checkDelays(p Period, scheduled []*jobkit.RunInfo) {
 	for i, run := range scheduled {
 		alive = alive || run.EndedAt.After(p.From) || run.ScheduledAt.After(p.From) || (i+1 == len(scheduled) && unheard(run.EndedAt))
 		due := run.EndedAt.Add(delay)
+		if !due.After(run.ScheduledAt) {
+			// The store's clock was set back after the tick. A tick's time names its run, so ticks never go back.
+			due = run.ScheduledAt.Add(time.Millisecond)
+		}
 		if !p.contains(run.ScheduledAt) || !p.contains(due) {
 			continue
 		}

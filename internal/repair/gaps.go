@@ -38,13 +38,11 @@ func findGapInJob(j *model.Job, run *model.Run, gaps map[gap]remedy) {
 	_, inLine := j.PlaceOf(run)
 	first := j.Lines[run.Line()].FirstShelved()
 	unseen := run.Shelved && (first == 0 || first > run.Place.At)
-	// A run that replaces this one has the same ID, and a note of its own.
-	lostNote := gap{run.ID, store.InboxKey, decimal(run.Order)}
 	switch {
 	case !run.Listed && run.State == model.Queued:
-		gaps[lostNote] = remedy{note: &model.Note{Kind: model.NoteTriggered, Subject: run.ID}}
+		gaps[gap{run: run.ID, key: store.InboxKey}] = remedy{note: &model.Note{Kind: model.NoteTriggered, Subject: run.ID}}
 	case unseen && run.Line() == model.DelayedLine:
-		gaps[lostNote] = remedy{note: &model.Note{Kind: model.NoteDelayed, Subject: j.Name, At: run.Place.At}}
+		gaps[gap{run: run.ID, key: store.InboxKey}] = remedy{note: &model.Note{Kind: model.NoteDelayed, Subject: j.Name, At: run.Place.At}}
 	case unseen, run.Listed && !inLine && !slices.Contains(j.Unread, model.SuffixOf(run.ID)):
 		gaps[gap{run: run.ID, key: string(record.States)}] = remedy{}
 	}

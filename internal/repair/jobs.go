@@ -50,7 +50,7 @@ func (r *repairer) checkJobs(ctx context.Context, leads []lead) (map[string]*mod
 			l.from = member{} // its record cannot say which members are right
 		case j.Exists && j.Revision == "":
 			overlooked, err = append(overlooked, j.Name), r.found(ctx, string(record.States))
-		case !j.Exists && (j.Armed || (j.Revision != "" && l.from.index == record.Names)):
+		case !j.Exists && j.Armed:
 			overlooked, err = append(overlooked, j.Name), r.found(ctx, string(record.Definitions))
 		}
 		if err != nil {
@@ -66,6 +66,10 @@ func (r *repairer) checkJobs(ctx context.Context, leads []lead) (map[string]*mod
 	scanned := r.ledger.Clock.Now().Add(beatsBetweenSamples * r.beat).UnixMilli()
 	for _, i := range changed {
 		if i.index == record.Due && !i.absent && jobs[i.field].Wake <= scanned {
+			overlooked = append(overlooked, i.field)
+		}
+		// A name that has outlived its job's definition was not removed by jobkit, so the leader has not heard of that.
+		if i.index == record.Names && i.absent && i.start != "" {
 			overlooked = append(overlooked, i.field)
 		}
 	}

@@ -74,6 +74,10 @@ func (r *repairer) checkOpenRuns(ctx context.Context, runs []*model.Run) error {
 	if seen, err = r.secondLook(ctx, first); err != nil {
 		return err
 	}
+	// A run that has replaced another has the same ID, and was not looked at before.
+	seen = slices.DeleteFunc(seen, func(s sighting) bool {
+		return !slices.ContainsFunc(runs, func(run *model.Run) bool { return run.Order == s.run.Order })
+	})
 	second, err := r.findGaps(ctx, seen)
 	if err != nil {
 		return err

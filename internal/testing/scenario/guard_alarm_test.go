@@ -133,6 +133,26 @@ func TestARunThatIsReplacedBetweenTwoLooksIsNotLost(t *testing.T) {
 	})
 }
 
+func TestAJobThatIsRemovedAfterItsNameWasReadIsNotLost(t *testing.T) {
+	inFakeTime(t, func(t *testing.T, c *testcluster.Cluster, _ *journal) {
+		c.Handle("handler", deaf(t, time.Minute))
+		a := c.Start("a")[0]
+		c.Job("handler")
+		require.NoError(t, c.Define(t.Context(), "defined", "handler"))
+		c.Fire("defined") // the job's state is kept until this handler returns
+		until(10 * sec)
+		around, reads := duringRepair(doing(store.OpRange, "names"), func(ctx context.Context, _ driver.Call, do func(context.Context) error) error {
+			defer func() { assert.NoError(t, c.Remove(t.Context(), "defined")) }()
+			return do(ctx)
+		})
+		a.InterceptCalls(around)
+		until(20 * sec)
+
+		assert.EqualValues(t, 1, reads.Load())
+		assert.Empty(t, lossesReported(c))
+	})
+}
+
 func TestAJobsRecordLearnsOfADelayedRunThatWasReadBeforeItsNote(t *testing.T) {
 	inFakeTime(t, func(t *testing.T, c *testcluster.Cluster, _ *journal) {
 		c.Handle("job", work(time.Minute), inFormat2)

@@ -44,6 +44,10 @@ func (s Signal) Take() bool {
 
 // Sleep waits for d to pass or for wake, which may be nil. It returns false once ctx has ended.
 func Sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
+	// Under synctest and the race detector, Go 1.26 can crash when two goroutines select on timers that are already due.
+	if d <= 0 {
+		return ctx.Err() == nil
+	}
 	timer := time.NewTimer(d)
 	defer timer.Stop()
 	select {

@@ -145,3 +145,17 @@ func TestIdleSubscriptionStaysConnected(t *testing.T) {
 	require.NoError(t, c.Publish(t.Context(), "news", "").Err())
 	await(t, called, "for a message")
 }
+
+func TestManyCanSleepForNoTimeAtOnceInFakeTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var sleepers sync.WaitGroup
+		for range 8 {
+			sleepers.Go(func() {
+				for range 20_000 {
+					assert.True(t, Sleep(t.Context(), 0, nil))
+				}
+			})
+		}
+		sleepers.Wait()
+	})
+}

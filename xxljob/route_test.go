@@ -2,9 +2,12 @@ package xxljob_test
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -151,4 +154,34 @@ func TestAJobsOwnShardsReachTheExecutors(t *testing.T) {
 		}
 	}
 	assert.ElementsMatch(t, []string{"0/4", "1/4", "2/4", "3/4"}, shards)
+}
+
+func TestATaskThatLosesTheRaceForItsExecutorIsRoutedOnlyOnce(t *testing.T) {
+	r := newRig(t)
+	f := r.fake()
+	var asked atomic.Int64
+	awaitAsked := func(times int64) {
+		assert.Eventually(t, func() bool { return asked.Load() >= times }, time.Minute, time.Millisecond)
+	}
+	f.change(func() {
+		// Both tasks are told that it is idle, and the winner keeps it until the loser has asked again.
+		f.instead["idleBeat"] = func(w http.ResponseWriter, _ sent) {
+			asked.Add(1)
+			awaitAsked(2)
+			fmt.Fprint(w, ok)
+		}
+		f.instead["run"] = func(w http.ResponseWriter, body sent) {
+			awaitAsked(3)
+			fmt.Fprint(w, f.act("run", body))
+		}
+	})
+	handler, err := r.admin.Handler(xxljob.Job{Group: group, Handler: "quick", Route: "ROUND"})
+	require.NoError(t, err)
+	r.Handle("job", handler, jobkit.Shards(2))
+	r.Start("a")
+	r.succeeds(r.Fire("job"))
+
+	counters := r.config.Redis.Keys(t.Context(), "*round:job").Val()
+	require.Len(t, counters, 1)
+	assert.Equal(t, "2", r.config.Redis.Get(t.Context(), counters[0]).Val(), "turns taken")
 }

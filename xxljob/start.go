@@ -16,8 +16,15 @@ var errBusy = errors.New("it is running this job already")
 // The cursor names the execution before Redis has a record of it, and the record is there before it is sent.
 // So a later attempt that finds no record knows that nothing was sent, and one that finds it never sends again.
 func (t *attempt) start(ctx context.Context) error {
-	for {
-		e, err := t.awaitExecutor(ctx)
+	for e := (executor{}); ; {
+		// A task that another has beaten to its executor waits for that one, since some routes count every choice. Only BUSYOVER looks for another.
+		var err error
+		if e.Address == "" || t.job.Route == routeBusyover {
+			e.Address, err = t.choose(ctx)
+		}
+		if err == nil {
+			e, err = t.awaitExecutor(ctx, e.Address)
+		}
 		if err != nil {
 			return err
 		}
@@ -39,9 +46,8 @@ func (t *attempt) start(ctx context.Context) error {
 	}
 }
 
-// awaitExecutor chooses an executor, and waits until it runs nothing of this job.
-func (t *attempt) awaitExecutor(ctx context.Context) (executor, error) {
-	address, err := t.choose(ctx)
+// awaitExecutor waits until the chosen executor runs nothing of this job. It returns another if a broadcast's shard had to move.
+func (t *attempt) awaitExecutor(ctx context.Context, address string) (_ executor, err error) {
 	for began, told := time.Now(), false; err == nil; {
 		e := executor{t.job.Group, address}
 		switch err = t.checkFree(ctx, e); {

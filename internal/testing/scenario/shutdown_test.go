@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -77,12 +78,19 @@ func TestLastReplicasSettleTheirRunsAsTheyLeave(t *testing.T) {
 			replicas := c.Start(peers...)
 			until(2500 * ms)
 			var stopping sync.WaitGroup
-			for _, r := range replicas {
-				stopping.Go(func() { assert.NoError(t, r.Stop()) })
+			took := make([]time.Duration, len(replicas))
+			for i, r := range replicas {
+				stopping.Go(func() {
+					assert.NoError(t, r.Stop())
+					took[i] = now() - 2500*ms
+				})
 			}
 			stopping.Wait()
 
-			assert.Equal(t, 2500*ms+drainTimeout, now())
+			// All of them write the same job as they leave. Only the third can lose that race twice, and then it pauses for 2 ms.
+			slices.Sort(took)
+			assert.Subset(t, []time.Duration{drainTimeout}, took[:min(len(took), 2)])
+			assert.Subset(t, []time.Duration{drainTimeout, drainTimeout + 2*ms}, took)
 			assert.Empty(t, problems(t, c))
 			assert.Equal(t, []jobkit.State{jobkit.StateSucceeded}, states(c.History("short")))
 			assert.Equal(t, []jobkit.State{jobkit.StateQueued}, states(c.History("child")))

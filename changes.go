@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"hash/fnv"
 	"iter"
 	"strconv"
 	"strings"
@@ -59,27 +60,44 @@ type ChangeFilter struct {
 // Changes lists the change log, newest first, reading a page at a time. An error ends the list.
 func (s *Scheduler) Changes(ctx context.Context, f ChangeFilter) iter.Seq2[Change, error] {
 	return func(yield func(Change, error) bool) {
-		until := micros(f.Until)
-		if after := strings.TrimSpace(f.After); after != "" {
-			order, err := strconv.ParseInt(after, 10, 64)
+		until, after := micros(f.Until), strings.TrimSpace(f.After)
+		// Changes that two processes make in one microsecond have the same Order. Those with this one are passed over, up to After itself.
+		var passing int64
+		if after != "" {
+			digits, _, _ := strings.Cut(after, "-")
+			order, err := strconv.ParseInt(digits, 10, 63)
 			if err != nil || order <= 0 {
 				yield(Change{}, model.Invalid(fmt.Errorf("ChangeFilter.After is %.40q, which is not the Position of a change", after)))
 				return
 			}
-			until = min(cmp.Or(until, order), order)
+			until, passing = min(cmp.Or(until, order+1), order+1), order
 		}
 		for entry, err := range s.archive.Changes(ctx, strings.TrimSpace(f.Job), micros(f.Since), until) {
 			if err != nil {
 				yield(Change{}, err)
 				return
 			}
+			position := positionOf(entry)
+			if entry.Order == passing {
+				if position == after {
+					passing = 0
+				}
+				continue
+			}
 			change := Change{
 				At: time.UnixMicro(entry.Order).UTC(), Action: entry.Action, Job: entry.Job, Run: RunID(entry.Run), Subject: entry.Subject,
-				Detail: entry.Detail, Actor: entry.Who, Note: entry.Note, Position: strconv.FormatInt(entry.Order, 10),
+				Detail: entry.Detail, Actor: entry.Who, Note: entry.Note, Position: position,
 			}
 			if !yield(change, nil) {
 				return
 			}
 		}
 	}
+}
+
+// positionOf is an entry's Order, and a hash that tells it from others with that Order.
+func positionOf(entry model.LogEntry) string {
+	hash := fnv.New32a()
+	_, _ = fmt.Fprint(hash, entry)
+	return fmt.Sprintf("%d-%08x", entry.Order, hash.Sum32())
 }

@@ -171,6 +171,7 @@ func TestTheChangeLogNamesTheActorAndTheNote(t *testing.T) {
 		s.Handle("job", succeed)
 		s.Start("a")
 		s.Job("job")
+		time.Sleep(time.Millisecond) // changes that two processes make at one instant are in no order
 		s.submit("pause", s.ask("pause", "job", "note", " <b>incident</b> "))
 		s.submit("save", s.edit("edit?name=job", "retries", "2", "note", "flaky"))
 		for _, actor := range []string{"", "安"} {

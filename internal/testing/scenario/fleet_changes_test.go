@@ -129,6 +129,22 @@ func TestChangeFilter(t *testing.T) {
 	})
 }
 
+func TestPagesOfTheChangeLogLoseNoneOfTheChangesOfOneInstant(t *testing.T) {
+	inFakeTime(t, func(t *testing.T, c *testcluster.Cluster, _ *journal) {
+		for i := range 4 {
+			operator, err := jobkit.New(c.Config)
+			require.NoError(t, err)
+			require.NoError(t, []func(context.Context) error{operator.HoldApp, operator.ReleaseApp}[i%2](jobkit.WithActor(t.Context(), fmt.Sprint(i), "")))
+		}
+		all := changesOf(t, c, jobkit.ChangeFilter{})
+		require.Len(t, all, 4)
+		require.Equal(t, all[0].At, all[3].At)
+		for i := 1; i < len(all); i++ {
+			assert.Equal(t, all[:i], changesOf(t, c, jobkit.ChangeFilter{After: all[i].Position}))
+		}
+	})
+}
+
 func TestChangeLogKeepsTheLatestTenThousand(t *testing.T) {
 	inFakeTime(t, func(t *testing.T, c *testcluster.Cluster, _ *journal) {
 		const kept, made = 10_000, 10_050

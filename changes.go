@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"hash/fnv"
 	"iter"
 	"strconv"
 	"strings"
@@ -60,33 +59,27 @@ type ChangeFilter struct {
 // Changes lists the change log, newest first, reading a page at a time. An error ends the list.
 func (s *Scheduler) Changes(ctx context.Context, f ChangeFilter) iter.Seq2[Change, error] {
 	return func(yield func(Change, error) bool) {
-		until, after := micros(f.Until), strings.TrimSpace(f.After)
-		// Changes that two processes make in one microsecond have the same Order. Those with this one are passed over, up to After itself.
-		var passing int64
-		if after != "" {
-			digits, _, _ := strings.Cut(after, "-")
-			order, err := strconv.ParseInt(digits, 10, 63)
-			if err != nil || order <= 0 {
-				yield(Change{}, model.Invalid(fmt.Errorf("ChangeFilter.After is %.40q, which is not the Position of a change", after)))
+		until := micros(f.Until)
+		var after, at changePosition
+		if text := strings.TrimSpace(f.After); text != "" {
+			var valid bool
+			if after, valid = parseChangePosition(text); !valid {
+				yield(Change{}, model.Invalid(fmt.Errorf("ChangeFilter.After is %.40q, which is not the Position of a change", text)))
 				return
 			}
-			until, passing = min(cmp.Or(until, order+1), order+1), order
+			until = min(cmp.Or(until, after.order+1), after.order+1)
 		}
 		for entry, err := range s.archive.Changes(ctx, strings.TrimSpace(f.Job), micros(f.Since), until) {
 			if err != nil {
 				yield(Change{}, err)
 				return
 			}
-			position := positionOf(entry)
-			if entry.Order == passing {
-				if position == after {
-					passing = 0
-				}
+			if at = at.next(entry.Order); at.order == after.order && at.ties <= after.ties {
 				continue
 			}
 			change := Change{
 				At: time.UnixMicro(entry.Order).UTC(), Action: entry.Action, Job: entry.Job, Run: RunID(entry.Run), Subject: entry.Subject,
-				Detail: entry.Detail, Actor: entry.Who, Note: entry.Note, Position: position,
+				Detail: entry.Detail, Actor: entry.Who, Note: entry.Note, Position: at.String(),
 			}
 			if !yield(change, nil) {
 				return
@@ -95,9 +88,32 @@ func (s *Scheduler) Changes(ctx context.Context, f ChangeFilter) iter.Seq2[Chang
 	}
 }
 
-// positionOf is an entry's Order, and a hash that tells it from others with that Order.
-func positionOf(entry model.LogEntry) string {
-	hash := fnv.New32a()
-	_, _ = fmt.Fprint(hash, entry)
-	return fmt.Sprintf("%d-%08x", entry.Order, hash.Sum32())
+// changePosition is a place in a listing of the change log. Changes that two processes make in one microsecond have the same order.
+type changePosition struct {
+	order int64
+	// ties counts the changes with that order that are listed before this one.
+	ties uint64
+}
+
+// next returns the position of the change that is listed after p.
+func (p changePosition) next(order int64) changePosition {
+	if order == p.order {
+		return changePosition{order, p.ties + 1}
+	}
+	return changePosition{order: order}
+}
+
+func (p changePosition) String() string {
+	if p.ties == 0 {
+		return strconv.FormatInt(p.order, 10)
+	}
+	return fmt.Sprintf("%d-%d", p.order, p.ties)
+}
+
+func parseChangePosition(text string) (p changePosition, valid bool) {
+	order, ties, _ := strings.Cut(text, "-")
+	var orderErr, tiesErr error
+	p.order, orderErr = strconv.ParseInt(order, 10, 63) // the spare bit leaves room to add 1
+	p.ties, tiesErr = strconv.ParseUint(cmp.Or(ties, "0"), 10, 64)
+	return p, orderErr == nil && tiesErr == nil && p.order > 0
 }
